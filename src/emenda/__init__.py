@@ -1,0 +1,28 @@
+"""Emenda corrects molecular simulation with outside evidence.
+
+Lengths are in Å, times in ps, energies in kJ/mol and temperatures in K, unless a name says otherwise.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from emenda.errors import ConvergenceError, EmendaError, InputError, SimulationError
+
+__version__ = "0.1.0"
+
+# Imported on first use: the engines behind these names take seconds to load.
+_HOME = {
+    "refine": "emenda.workflows.refine",
+}
+
+__all__ = ["ConvergenceError", "EmendaError", "InputError", "SimulationError", *_HOME]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module 'emenda' has no attribute {name!r}")
+    return getattr(import_module(_HOME[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

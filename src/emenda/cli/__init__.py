@@ -1,0 +1,68 @@
+"""The `emenda` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+from cyclopts.config import Toml
+
+from emenda import __version__
+from emenda.errors import EmendaError, InputError
+
+app = App(
+    name="emenda",
+    help="Correct molecular simulation with outside evidence.",
+    version=__version__,
+    default_parameter=Parameter(negative=(), consume_multiple=True),
+    print_error=False,
+    exit_on_error=False,
+    result_action="return_value",
+)
+
+# Named, not imported, so that each command loads only what it needs.
+_COMMANDS = {
+    "refine": "Refine a predicted protein structure.",
+    "compare": "Compare models with a reference structure.",
+    "score": "Score models with the statistical potential.",
+    "restraints": "Show the restraint that a refinement would use.",
+    "train": "Derive a statistical potential from your own structures.",
+    "example": "Write small example inputs and run a job on them.",
+}
+for _order, (_name, _help) in enumerate(_COMMANDS.items()):
+    app.command(f"emenda.cli.{_name}:command", name=_name, help=_help, sort_key=_order)
+
+
+@app.meta.default
+def _launch(
+    *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    config: Annotated[Path | None, Parameter(help="A TOML file of flags. The command line wins.")] = None,
+) -> None:
+    if config is not None:
+        if not config.is_file():
+            raise InputError(f"--config {config}: no such file.")
+        app.config = Toml(config, use_commands_as_keys=False)
+    try:
+        app(tokens)
+    finally:
+        app.config = None
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app.meta(arguments)
+    except CycloptsError as error:
+        _fail(_explain(error), InputError.exit_status)
+    except EmendaError as error:
+        _fail(str(error), error.exit_status)
+
+
+def _explain(error: CycloptsError) -> str:
+    # Settings word their own faults, which pydantic and then cyclopts wrap.
+    faults = getattr(error.__cause__, "errors", list)()
+    return str(faults[0].get("ctx", {}).get("error", error) if faults else error)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(status)

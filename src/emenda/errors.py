@@ -1,0 +1,21 @@
+"""The errors that Emenda raises on purpose. The command prints them without a traceback."""
+
+
+class EmendaError(Exception):
+    """The root of all of them."""
+
+    exit_status = 1
+
+
+class InputError(EmendaError, ValueError):
+    """A file or a setting cannot be used. The message names it, the place and the remedy."""
+
+    exit_status = 2
+
+
+class ConvergenceError(EmendaError):
+    """An estimator found no answer."""
+
+
+class SimulationError(EmendaError):
+    """The dynamics failed."""

@@ -1,0 +1,1 @@
+"""Contact maps and the parameters of the restraints, with no engine."""

@@ -1,0 +1,48 @@
+"""Files that are whole or absent, whenever the process dies."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A binary stream whose content takes the place of `path` only once all of it is on disk."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as stream:
+        stream.write(text.encode())
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, to_json(content) + "\n")
+
+
+def write_arrays(path: Path, **arrays: Any) -> None:
+    """An .npz file with no pickle in it."""
+    with replacing(path) as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
+
+
+def to_json(content: Any) -> str:
+    """Strict JSON (NaN is refused) of plain data, NumPy values and paths."""
+    return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value.tolist()

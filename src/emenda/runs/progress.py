@@ -1,0 +1,50 @@
+"""Progress bars and notes for the user, on stderr."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+
+def note(message: str) -> None:
+    console.print(message)
+
+
+class Bar:
+    """One task's progress. Where stderr is a log file, it writes a line now and then instead of drawing."""
+
+    def __init__(self, display: Progress, title: str, total: float, done: float) -> None:
+        self._display = display
+        self._id = display.add_task(title, total=total, completed=int(done), detail="")
+        self._logged_at = time.monotonic()
+
+    def advance(self, amount: float = 1, detail: str = "") -> None:
+        self._display.update(self._id, advance=amount, detail=detail)
+        if not console.is_terminal and time.monotonic() - self._logged_at > _SECONDS_BETWEEN_LOG_LINES:
+            self._logged_at = time.monotonic()
+            task = self._display.tasks[0]
+            left = "" if task.time_remaining is None else f"{timedelta(seconds=task.time_remaining)} left"
+            note(f"{task.description}: " + ", ".join(filter(None, [f"{task.percentage:.0f}%", left, detail])))
+
+
+@contextmanager
+def progress(title: str, total: float, done: float = 0) -> Iterator[Bar]:
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=20),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.fields[detail]}", markup=False),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        speed_estimate_period=1800,
+    ) as display:
+        yield Bar(display, title, total, done)

@@ -1,0 +1,1 @@
+"""The GOAP-form statistical potential and its training."""

@@ -1,0 +1,1 @@
+"""Blind selection: clustering, ranking and averaging of sampled frames."""

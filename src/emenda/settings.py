@@ -1,0 +1,43 @@
+"""The base of every job's settings, which the command line, TOML files and Python share."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+
+from emenda.errors import InputError
+from emenda.units import parse_time
+
+
+def _checked_time(text: str) -> str:
+    parse_time(text)
+    return text
+
+
+Time = Annotated[str, AfterValidator(_checked_time)]
+"""A time with its unit, such as "5ns"; `parse_time` gives it in ps."""
+
+
+class Settings(BaseModel):
+    """Frozen, with unknown keys refused. A field's docstring is its flag's help."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(_reword(error)) from None
+
+
+def _reword(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    flag = "--" + str(fault["loc"][0]).replace("_", "-") if fault["loc"] else "settings"
+    match fault["type"]:
+        case "extra_forbidden":
+            return f"{flag} is not a setting."
+        case "missing":
+            return f"{flag} is required."
+        case "value_error":
+            return f"{flag}: {fault['ctx']['error']}"
+        case _:
+            return f"{flag} {fault['input']}: {fault['msg'].replace('Input should', 'it should')}."

@@ -1,0 +1,1 @@
+"""Everything that touches OpenMM: repair, systems, forces, stepping and relaxation."""

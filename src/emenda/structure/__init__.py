@@ -1,0 +1,1 @@
+"""Reading, writing, matching and comparing protein structures."""

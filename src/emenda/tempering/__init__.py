@@ -1,0 +1,1 @@
+"""Parallel continuous simulated tempering, with no engine: the walk, the mean energy and exchange."""

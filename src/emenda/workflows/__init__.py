@@ -1,0 +1,1 @@
+"""Whole jobs: settings in, stages called, results and a report out."""
