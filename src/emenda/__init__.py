@@ -13,6 +13,8 @@ __version__ = "0.1.0"
 # Imported on first use: the engines behind these names take seconds to load.
 _HOME = {
     "refine": "emenda.workflows.refine",
+    "augment": "emenda.workflows.augment",
+    "fit_amm": "emenda.markov.amm",
 }
 
 __all__ = ["ConvergenceError", "EmendaError", "InputError", "SimulationError", *_HOME]

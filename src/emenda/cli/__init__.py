@@ -23,6 +23,7 @@ app = App(
 # Named, not imported, so that each command loads only what it needs.
 _COMMANDS = {
     "refine": "Refine a predicted protein structure.",
+    "augment": "Build a Markov model that agrees with NMR data.",
     "compare": "Compare models with a reference structure.",
     "score": "Score models with the statistical potential.",
     "restraints": "Show the restraint that a refinement would use.",
@@ -59,7 +60,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _explain(error: CycloptsError) -> str:
     # Settings word their own faults, which pydantic and then cyclopts wrap.
-    faults = getattr(error.__cause__, "errors", list)()
+    faults: list[dict] = getattr(error.__cause__, "errors", list)()
     return str(faults[0].get("ctx", {}).get("error", error) if faults else error)
 
 

@@ -1,0 +1,1 @@
+"""Small example inputs. Each module has `prepare(folder)`, which writes them and returns the command's arguments."""
