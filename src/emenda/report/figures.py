@@ -1,0 +1,91 @@
+"""The look of every figure, and figures as SVG."""
+
+import io
+from collections.abc import Callable, Mapping
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from emenda.runs.atomic import write_text
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW = PALETTE = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+    "#F0E442",
+)
+INK, GREY = "#1f2933", "#9aa5b1"
+
+_STYLE: Any = {
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 9,
+    "legend.frameon": False,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "emenda",
+    "text.color": INK,
+    "xtick.color": INK,
+    "ytick.color": INK,
+}
+
+
+def styled(draw: Callable[..., Figure]) -> Callable[..., Figure]:
+    """Decorate a function that draws a figure, so that it has Emenda's style and leaves the user's own alone."""
+
+    @wraps(draw)
+    def draw_in_style(*arguments: Any, **options: Any) -> Figure:
+        with matplotlib.rc_context(_STYLE):
+            return draw(*arguments, **options)
+
+    return draw_in_style
+
+
+class _ShownFigure(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        return to_svg(self)
+
+
+def panels(count: int = 1, columns: int = 3, size: tuple[float, float] = (3.4, 2.9)) -> tuple[Figure, list[Any]]:
+    """A figure of `count` axes, each `size` inches, in rows of up to `columns`. The page is 10.4 inches wide."""
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    figure = _ShownFigure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def literal(text: str, width: int = 40) -> str:
+    """Users' text for a label: never read as mathematics, and cut from the left to `width` characters."""
+    return (text if len(text) <= width else "…" + text[1 - width :]).replace("$", r"\$")
+
+
+def to_svg(figure: Figure) -> str:
+    """An <svg> element, whose text stays text."""
+    stream = io.StringIO()
+    with matplotlib.rc_context(_STYLE):
+        figure.savefig(stream, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    document = stream.getvalue()
+    return document[document.index("<svg") :]
+
+
+def save_figures(figures: Mapping[str, Figure], folder: Path) -> None:
+    """Write each figure to `folder` as NAME.svg."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, figure in figures.items():
+        write_text(folder / f"{name}.svg", to_svg(figure))
