@@ -20,7 +20,7 @@ def note(message: str) -> None:
 class Bar:
     """One task's progress. Where stderr is a log file, it writes a line now and then instead of drawing."""
 
-    def __init__(self, display: Progress, title: str, total: float, done: float) -> None:
+    def __init__(self, display: Progress, title: str, total: float | None, done: float) -> None:
         self._display = display
         self._id = display.add_task(title, total=total, completed=int(done), detail="")
         self._logged_at = time.monotonic()
@@ -30,12 +30,13 @@ class Bar:
         if not console.is_terminal and time.monotonic() - self._logged_at > _SECONDS_BETWEEN_LOG_LINES:
             self._logged_at = time.monotonic()
             task = self._display.tasks[0]
+            share = "" if task.total is None else f"{task.percentage:.0f}%"
             left = "" if task.time_remaining is None else f"{timedelta(seconds=task.time_remaining)} left"
-            note(f"{task.description}: " + ", ".join(filter(None, [f"{task.percentage:.0f}%", left, detail])))
+            note(f"{task.description}: " + ", ".join(filter(None, [share, left, detail])))
 
 
 @contextmanager
-def progress(title: str, total: float, done: float = 0) -> Iterator[Bar]:
+def progress(title: str, total: float | None, done: float = 0) -> Iterator[Bar]:
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=20),

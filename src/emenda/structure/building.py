@@ -1,0 +1,79 @@
+"""Missing atoms, built from ideal internal coordinates, so that none can have the wrong handedness."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from emenda.arrays import Floats
+from emenda.structure.amino_acids import AMINO_ACIDS, CA, CB, OXT, AminoAcid, C, N, O
+from emenda.structure.model import Structure
+from emenda.structure.vectors import dihedral, place, unit
+
+_COMFORTABLE_DISTANCE = 3.4  # Å between heavy atoms
+
+
+def complete(structure: Structure) -> Structure:
+    """The structure with every heavy atom of its amino acids, and an OXT wherever a chain ends."""
+    xyz = structure.by_slot()
+    for residue in structure.amino_acids:
+        _fill_backbone(xyz, residue, structure)
+    ligand_atoms = np.flatnonzero(structure.slot_of < 0)
+    rows = [(structure.residue_of[a], -1, structure.atom_names[a], structure.xyz[a]) for a in ligand_atoms]
+    for residue in structure.amino_acids:
+        atoms = list(enumerate(AMINO_ACIDS[structure.residues[residue].name].atoms))
+        atoms += [] if structure.linked[residue] else [(OXT, "OXT")]
+        rows += [(residue, slot, name, xyz[residue, slot]) for slot, name in atoms]
+    residue_of, slot_of, names, positions = map(np.array, zip(*sorted(rows, key=lambda row: row[0]), strict=True))
+    whole = replace(structure, residue_of=residue_of, slot_of=slot_of, atom_names=names, xyz=positions)
+    return whole.moved(build_side_chains(whole, whole.xyz))
+
+
+def build_side_chains(structure: Structure, xyz: Floats, afresh: Iterable[int] = ()) -> Floats:
+    """Place the side-chain atoms that are NaN in `xyz`, and all of those of the residues `afresh`.
+
+    Each gets the rotamer that clashes least. One built afresh also stays near where it was, if there is room.
+    """
+    before, xyz = xyz, xyz.copy()
+    xyz[np.isin(structure.residue_of, list(afresh)) & (structure.slot_of >= CB) & (structure.slot_of < OXT)] = np.nan
+    for residue in np.unique(structure.residue_of[np.isnan(xyz[:, 0])]):
+        acid = AMINO_ACIDS[structure.residues[residue].name]
+        atoms = structure.slots[residue, : len(acid.atoms)]
+        rotamers = _rotamers(acid, xyz[atoms])
+        others = xyz[(structure.residue_of != residue) & ~np.isnan(xyz[:, 0])]
+        distances, _ = KDTree(others).query(rotamers[:, CB:], k=6, distance_upper_bound=_COMFORTABLE_DISTANCE)
+        overlap = (np.maximum(_COMFORTABLE_DISTANCE - distances, 0) ** 2).sum(axis=(1, 2))
+        shift = np.nansum(np.minimum(np.linalg.norm(rotamers - before[atoms], axis=-1), 3), axis=1)
+        xyz[atoms] = rotamers[np.argmin(overlap + 0.1 * shift)]
+    return xyz
+
+
+def _rotamers(acid: AminoAcid, known: Floats) -> Floats:
+    """(K, atoms, 3) Every usual way to finish a residue. Whatever hangs on a missing atom is placed anew too."""
+    rotamers, rebuilt = known[None].copy(), set(np.flatnonzero(np.isnan(known[:, 0])))
+    for slot, anchors, length, bend, twists in acid.steps:
+        if slot in rebuilt or rebuilt.intersection(anchors):
+            rebuilt.add(slot)
+            rotamers = np.repeat(rotamers, len(twists), axis=0)
+            a, b, c = (rotamers[:, anchor] for anchor in anchors)
+            rotamers[:, slot] = place(a, b, c, length, bend, np.resize(twists, len(rotamers)))
+    return rotamers
+
+
+def _fill_backbone(xyz: Floats, residue: int, structure: Structure) -> None:
+    """Rough places for a residue's missing N, C, O and OXT, which relaxation then perfects."""
+    own = xyz[residue]
+    sideways = np.array([0.31, 0.17, 0.23])  # keeps N, CA and C off one line
+    for slot, step, length in ((N, -1, 1.458), (C, 1, 1.525)):
+        if np.isnan(own[slot, 0]):
+            neighbour = xyz[residue + step, CA] if structure.linked[min(residue, residue + step)] else np.nan
+            opposite = np.nan_to_num(own[CA] - own[C if slot == N else N], nan=step)
+            toward = np.where(np.isnan(neighbour), opposite, neighbour - own[CA])
+            own[slot] = own[CA] + length * unit(unit(toward) + sideways)
+    if np.isnan(own[O, 0]):
+        following = xyz[residue + 1, N] if structure.linked[residue] else own[OXT]
+        psi = np.nan_to_num(dihedral(own[N], own[CA], own[C], following), nan=2.4)
+        own[O] = place(own[N], own[CA], own[C], 1.231, np.radians(120.4), psi + np.pi)
+    if np.isnan(own[OXT, 0]):
+        own[OXT] = place(own[O], own[CA], own[C], 1.250, np.radians(117), np.pi)

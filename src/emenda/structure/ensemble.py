@@ -1,0 +1,89 @@
+"""Other predictions of a protein, laid over the atoms of the start."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from emenda.arrays import Floats
+from emenda.errors import InputError
+from emenda.runs.progress import progress
+from emenda.structure.matching import matched_coordinates
+from emenda.structure.model import Structure
+from emenda.structure.reading import parse_structures
+from emenda.structure.sources import walk
+from emenda.structure.vectors import rmsd
+
+MAX_MODELS = 20_000
+_MIRROR_RATIO = 0.7  # how much better its reflection must fit
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    names: tuple[str, ...]
+    xyz: Floats
+    """(M, N, 3) Each member's position for each atom of the start; NaN where it has none."""
+    left_out: dict[str, str]
+    """The reason for each file or model that is not a member."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def read_models(paths: Iterable[Path]) -> Iterator[Structure | tuple[str, str]]:
+    """Every model in files, folders and archives, or a name and why it cannot be read."""
+    count = 0
+    with progress("Reading models", None) as bar:
+        for name, content in walk(paths):
+            try:
+                if isinstance(content, InputError):
+                    raise content
+                for model in parse_structures(content, name):
+                    if (count := count + 1) > MAX_MODELS:
+                        break
+                    bar.advance(detail=f"{count} read")
+                    yield model
+            except InputError as error:
+                yield name, str(error).removeprefix(name).lstrip(",: ")
+            if count > MAX_MODELS:
+                raise InputError(f"{name}: there are more than {MAX_MODELS:,} models. Keep a sample of them.")
+
+
+def read_ensemble(paths: Iterable[Path], start: Structure) -> Ensemble:
+    """The models in `paths` that say something about `start`. It is an error if there are paths but no such model."""
+    paths = list(paths)
+    members, left_out = {}, {}
+    for model in read_models(paths):
+        if not isinstance(model, Structure):
+            left_out[model[0]] = model[1]
+            continue
+        xyz = matched_coordinates(model, start)
+        if reason := _objection(xyz[start.ca], start.xyz[start.ca]):
+            left_out[model.name] = reason
+        else:
+            members[model.name] = xyz.astype(np.float32)
+    if paths and not members:
+        example = "".join(f" ({name}: {why.rstrip('.')})" for name, why in list(left_out.items())[:1])
+        raise InputError(
+            f"--ensemble {paths[0]} has no usable model of {start.name}{example}. "
+            "Give other predictions of the same protein, or leave --ensemble out."
+        )
+    # An archive and its unpacked folder list their files in different orders.
+    names = tuple(sorted(members))
+    xyz = np.empty((len(names), *start.xyz.shape), np.float32)
+    for row, name in zip(xyz, names, strict=True):
+        row[:] = members.pop(name)
+    return Ensemble(names, xyz, dict(sorted(left_out.items())))
+
+
+def _objection(trace: Floats, start: Floats) -> str | None:
+    present = ~np.isnan(trace[:, 0])
+    if present.sum() < min(3, len(start)):
+        return "its sequence is not that of the start"
+    trace, start = trace[present], start[present]
+    if np.median(np.linalg.norm(np.diff(trace, axis=0), axis=1)) < 2:
+        return "its Cα atoms lie on top of one another"
+    if len(trace) > 10 and rmsd(-trace, start) < _MIRROR_RATIO * rmsd(trace, start):
+        return "it is a mirror image of the start"
+    return None

@@ -1,0 +1,111 @@
+"""The files in folders and archives. Archives are read in memory: nothing is unpacked to disk."""
+
+import gzip
+import io
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+from typing import IO
+
+from emenda.errors import InputError
+
+MAX_FILE_BYTES = 512 * 2**20
+MAX_ARCHIVE_BYTES = 8 * 2**30
+MAX_FILES = 50_000
+
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
+
+
+def read_file(path: Path) -> bytes:
+    """A file's content, after gzip if need be."""
+    try:
+        with path.open("rb") as stream:
+            return _content(stream, str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or 'unreadable').lower()}. Give the path of a file.") from None
+
+
+def walk(paths: Iterable[Path]) -> Iterator[tuple[str, bytes | InputError]]:
+    """The name and content of every visible file in `paths`, or the reason why it cannot be read."""
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder. Check the path.")
+        files = [file for file in sorted(path.rglob("*")) if file.is_file() and _visible(file.relative_to(path))]
+        _check_size(path, len(files), 0)
+        for file in files if path.is_dir() else [path]:
+            if _is_archive(file):
+                yield from _archive(file)
+                continue
+            try:
+                yield str(file), read_file(file)
+            except InputError as error:
+                yield str(file), error
+
+
+def _is_archive(path: Path) -> bool:
+    try:
+        return zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
+    except _DAMAGE:
+        return False
+
+
+def _archive(path: Path) -> Iterator[tuple[str, bytes | InputError]]:
+    total = 0
+    try:
+        for count, (member, size, stream) in enumerate(_members(path), 1):
+            total += size
+            _check_size(path, count, total)
+            if size > MAX_FILE_BYTES:
+                raise _too_large(f"{path}/{member}")
+            if _visible(PurePath(member)):
+                name = f"{path}/{member}"
+                try:
+                    yield name, _content(io.BytesIO(stream.read()), name)
+                except InputError as error:
+                    yield name, error
+    except _DAMAGE as error:
+        raise InputError(f"{path} is a damaged or locked archive ({error}). Pack or download it again.") from None
+
+
+def _members(path: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as zipped:
+            _check_size(path, len(zipped.filelist), sum(entry.file_size for entry in zipped.filelist))
+            yield from ((e.filename, e.file_size, zipped.open(e)) for e in zipped.filelist if not e.is_dir())
+    else:
+        with tarfile.open(path) as tar:
+            for entry in tar:
+                if entry.isfile() and (stream := tar.extractfile(entry)):
+                    yield entry.name, entry.size, stream
+
+
+def _content(stream: IO[bytes], name: str) -> bytes:
+    compressed = stream.read(2) == b"\x1f\x8b"
+    stream.seek(0)
+    source = gzip.open(stream) if compressed else stream  # noqa: SIM115
+    pieces: list[bytes] = []
+    try:
+        while piece := source.read(2**20):
+            pieces.append(piece)
+            if len(pieces) * 2**20 > MAX_FILE_BYTES:
+                raise _too_large(name)
+    except _DAMAGE as error:
+        raise InputError(f"{name} is a damaged gzip file ({error}). Compress or download it again.") from None
+    return b"".join(pieces)
+
+
+def _visible(path: PurePath) -> bool:
+    return not any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in path.parts)
+
+
+def _too_large(name: str) -> InputError:
+    return InputError(f"{name} holds more than {MAX_FILE_BYTES // 2**20} MiB. Split it into smaller files.")
+
+
+def _check_size(path: Path, files: int, unpacked: int) -> None:
+    if files > MAX_FILES or unpacked > MAX_ARCHIVE_BYTES:
+        limits = f"{MAX_FILES:,} files or {MAX_ARCHIVE_BYTES // 2**30} GiB"
+        raise InputError(f"{path} holds more than {limits}. Keep only the models that you need.")

@@ -1,0 +1,70 @@
+"""Distances, angles and superposition. Points lie along the last axis, and angles are in radians."""
+
+import numpy as np
+
+from emenda.arrays import Floats, Ints
+
+
+def measure(xyz: Floats, atoms: Ints) -> Floats:
+    """The distance, angle or dihedral of each row of two, three or four `atoms`, for (..., N, 3) coordinates."""
+    points = [xyz[..., column, :] for column in atoms.T]
+    if len(points) == 2:
+        return np.linalg.norm(points[0] - points[1], axis=-1)
+    return angle(*points) if len(points) == 3 else dihedral(*points)
+
+
+def angle(a: Floats, b: Floats, c: Floats) -> Floats:
+    return np.arctan2(np.linalg.norm(np.cross(a - b, c - b), axis=-1), np.vecdot(a - b, c - b))
+
+
+def dihedral(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    first, second = np.cross(b - a, c - b), np.cross(c - b, d - c)
+    return np.arctan2(np.vecdot(b - a, second) * np.linalg.norm(c - b, axis=-1), np.vecdot(first, second))
+
+
+def wrapped(radians: Floats) -> Floats:
+    return (radians + np.pi) % (2 * np.pi) - np.pi
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def axes(origin: Floats, along: Floats, beside: Floats) -> Floats:
+    """Orthonormal axes as rows, (..., 3, 3): x points to `along`, and y to the side of `beside`."""
+    x = unit(along - origin)
+    z = unit(np.cross(x, beside - origin))
+    return np.stack(np.broadcast_arrays(x, np.cross(z, x), z), axis=-2)
+
+
+def place(a: Floats, b: Floats, c: Floats, length: float, bend: float, twist: Floats | float) -> Floats:
+    """The point d at `length` from c, with the angle b-c-d `bend` and the dihedral a-b-c-d `twist`."""
+    local = np.broadcast_arrays(np.cos(bend), np.sin(bend) * np.cos(twist), -np.sin(bend) * np.sin(twist))
+    return c + length * np.einsum("...i,...ij->...j", np.stack(local, axis=-1), axes(c, b, a))
+
+
+def superposition(mobile: Floats, target: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """The rotation and shift for which `mobile @ rotation + shift` best fits `target`.
+
+    Both are (..., N, 3), and broadcast. Points that are NaN in either have no say.
+    """
+    present = ~np.isnan(mobile[..., :1] + target[..., :1])
+    w = present * (1.0 if weights is None else weights[..., None])
+    w = w / np.maximum(w.sum(axis=-2, keepdims=True), 1e-300)
+    mobile, target = np.nan_to_num(mobile), np.nan_to_num(target)
+    origin, goal = (w * mobile).sum(axis=-2, keepdims=True), (w * target).sum(axis=-2, keepdims=True)
+    u, _, vt = np.linalg.svd((w * (mobile - origin)).mT @ (target - goal))
+    u[..., 2] *= np.sign(np.linalg.det(u @ vt))[..., None]
+    rotation = u @ vt
+    return rotation, goal - origin @ rotation
+
+
+def superposed(mobile: Floats, target: Floats, on: Ints | slice = slice(None), weights: Floats | None = None) -> Floats:
+    """All of `mobile`, moved so that its atoms `on` fit those of `target`."""
+    rotation, shift = superposition(mobile[..., on, :], target[..., on, :], weights)
+    return mobile @ rotation + shift
+
+
+def rmsd(mobile: Floats, target: Floats) -> Floats:
+    """After superposition, over the points that both have."""
+    return np.sqrt(np.nanmean(((superposed(mobile, target) - target) ** 2).sum(axis=-1), axis=-1))
