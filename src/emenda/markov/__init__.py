@@ -1,0 +1,1 @@
+"""States, reversible estimators, augmented Markov models, uncertainty and kinetics: arrays in, arrays out."""

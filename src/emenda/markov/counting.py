@@ -1,0 +1,86 @@
+"""Transition counts of discrete trajectories."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from emenda.markov.model import Counts
+from emenda.markov.reversible import estimate_log_populations
+
+
+def count_transitions(trajectories: Sequence[np.ndarray], lag: int, states: int) -> sparse.csr_array:
+    """Counts over a sliding window of `lag` frames. A negative state marks a frame that belongs to none.
+
+    >>> count_transitions([np.array([0, 0, 1, 0])], lag=1, states=2).toarray()
+    array([[1., 1.],
+           [1., 0.]])
+    """
+    pairs, counts = np.unique(_pairs(trajectories, lag, states), return_counts=True)
+    return _as_matrix(pairs, counts.astype(float), states)
+
+
+def reliable_counts(trajectories: Sequence[np.ndarray], lag: int, states: int) -> sparse.csr_array:
+    """The counts among states that are connected both ways, less those of any trap.
+
+    A trap is a set of states that trajectories entered and never really left. A few frames that stray over its edge
+    connect it formally, and the likeliest model then gives it nearly all the population.
+    """
+    counts = Counts.of(count_transitions(trajectories, lag, states))
+    while len(trap := _find_trap(counts, lag)):
+        free = sparse.diags_array(np.isin(np.arange(states), trap, invert=True).astype(float))
+        counts = Counts.of(free @ counts.matrix @ free)
+    return counts.matrix
+
+
+def _find_trap(counts: Counts, lag: int) -> np.ndarray:
+    """Sought among the states whose populations most exceed their share of the frames."""
+    graph = counts.graph
+    order = np.argsort(np.log(graph.totals) - estimate_log_populations(graph))
+    rank = np.argsort(order)
+    first, second = rank[graph.i], rank[graph.j]
+
+    def across(forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+        """For each cut in that order, the counts that cross it from its head to its tail."""
+        change = np.where(first < second, forward, -backward)
+        return np.cumsum(np.bincount(first, change, graph.size) - np.bincount(second, change, graph.size))[:-1]
+
+    exits, entries = across(graph.forward, graph.backward), across(graph.backward, graph.forward)
+    is_minor = np.cumsum(graph.totals[order])[:-1] < graph.totals.sum() / 2
+    # A sliding window counts one real exit `lag` times.
+    cuts = np.flatnonzero(
+        (exits < lag) & (entries > 2 * exits) & is_minor & (np.arange(1, graph.size) < graph.size - 1)
+    )
+    return counts.active[order[: cuts[np.argmin(exits[cuts] / entries[cuts])] + 1]] if len(cuts) else cuts
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The same counts, kept apart for stretches of trajectory long enough to be nearly independent."""
+
+    pairs: np.ndarray
+    counts: sparse.csr_array
+    """(segments, pairs)."""
+    states: int
+
+    @classmethod
+    def of(cls, trajectories: Sequence[np.ndarray], lag: int, states: int) -> "Segments":
+        pairs, column = np.unique(_pairs(trajectories, lag, states), return_inverse=True)
+        number = min(max(len(column) // (5 * lag), 20), 500)
+        segment = np.arange(len(column)) * number // len(column)
+        return cls(pairs, sparse.csr_array((np.ones(len(column)), (segment, column))), states)
+
+    def draw(self, rng: np.random.Generator) -> sparse.csr_array:
+        """Counts from the Bayesian bootstrap: each segment gets an exponentially distributed weight."""
+        return _as_matrix(self.pairs, rng.exponential(size=self.counts.shape[0]) @ self.counts, self.states)
+
+
+def _pairs(trajectories: Sequence[np.ndarray], lag: int, states: int) -> np.ndarray:
+    """Each transition from i to j, in order of time, as i·states + j."""
+    ends = ((each[:-lag].astype(np.int64), each[lag:]) for each in trajectories)
+    return np.concatenate([(start * states + end)[(start >= 0) & (end >= 0)] for start, end in ends])
+
+
+def _as_matrix(pairs: np.ndarray, counts: np.ndarray, states: int) -> sparse.csr_array:
+    return sparse.csr_array((counts, np.divmod(pairs, states)), shape=(states, states))

@@ -1,0 +1,140 @@
+"""How far to trust the simulation: θ, chosen by predicting measurements that were held out of the fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from emenda.markov.entropy import Dual, ridge_solver, scatter
+from emenda.markov.evidence import Evidence, violations
+
+_RATIO = 10**0.25
+"""Between neighbouring values of θ."""
+_TRUST_IN_ERRORS = 4
+"""The stated errors count as this many measurements, when a data set's error scale is estimated."""
+_ENOUGH = 0.9
+"""The share of the best score's gain to settle for. The last tenth is mostly won by fitting noise."""
+_FREE_TO_DISCARD = 0.5
+"""The share kept may fall below this only in proportion to the share of the disagreement that is left."""
+_DECISIVE = 3.0
+"""In nats: a gain that chance rarely gives."""
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    theta: float
+    error_scales: np.ndarray
+    """For each data set, how many times its stated errors its held-out residuals are; at least 1."""
+    thetas: np.ndarray
+    """The values tried, falling."""
+    scores: np.ndarray
+    """The held-out data's log-probability at each, above that at the first."""
+    kept: np.ndarray
+    """The share of the simulation kept at each."""
+
+
+def choose_theta(log_prior: np.ndarray, evidence: Evidence) -> CrossValidation:
+    """The largest θ that gives most of what there is to gain in predicting held-out measurements.
+
+    A prediction is scored by the probability that it gives to the measurement, with the spread that θ implies. So even
+    a lone measurement, of which the others say nothing, speaks for a θ that makes its distance plausible.
+    """
+    prior = np.exp(log_prior)
+    expectations, derivatives = evidence.calibrated(prior)
+    deviations = evidence.whiten(expectations - evidence.measured)
+    folds = _folds(log_prior, deviations, evidence.whiten(derivatives), evidence)
+    # The first θ is too large to matter: it moves neither the predictions nor the weights.
+    mean = prior @ deviations
+    spread = scatter(deviations, prior, mean)
+    theta = 30 * max(np.vdot(spread, spread), np.linalg.norm(spread @ mean), 1e-9)
+
+    thetas, scores, scales, kept, excess = _descend(folds, theta, evidence.sets)
+
+    misfit = evidence.residuals(prior @ expectations)
+    already_agrees = chdtrc(max(np.count_nonzero(misfit), 1), misfit @ misfit) > 0.01
+    wanted = 0 if already_agrees and scores.max() < _DECISIVE else _ENOUGH * scores.max()
+    place = _crossing(scores - wanted, int(np.argmax(scores >= wanted)))
+    # Where the data stay far off, their errors are systematic and shared, so that held-out ones flatter a collapse.
+    allowed = kept - _FREE_TO_DISCARD * np.clip(excess / max(excess[0], 1), 0, 1)
+    steps = np.arange(len(thetas))
+    if np.interp(place, steps, allowed) < 0:
+        place = _crossing(-allowed, 1 + int(steps[(allowed >= 0) & (steps <= place)].max(initial=-1)))
+    theta = np.exp(np.interp(place, steps, np.log(thetas)))
+    return CrossValidation(float(theta), scales[round(place)], thetas, scores, kept)
+
+
+def _crossing(values: np.ndarray, index: int) -> float:
+    """The fractional index at which `values` rises through zero, just before `index`."""
+    return float(np.interp(0, values[index - 1 : index + 1], [index - 1, index])) if index else 0.0
+
+
+def _descend(folds: list["_Fold"], theta: float, sets: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Lower θ until the score has stopped rising.
+
+    Returns, along the way: θ, the score, the error scales, the share kept, and the held-out χ² beyond its expectation.
+    """
+    path: list[tuple] = []
+    best, fruitless = -np.inf, 0
+    while fruitless < 3 and (theta > 1e-4 or not path):
+        squares, log_variances = np.zeros((2, len(sets)))
+        divergence = np.mean([fold.predict(theta, squares, log_variances) for fold in folds])
+        score, scales = _score(squares, log_variances, sets)
+        path.append((theta, score, scales, np.exp(-divergence), squares.sum() - np.count_nonzero(squares)))
+        stalled = score < best + 0.01 and (divergence > 0.05 or score < best - 1)
+        best, fruitless = max(best, score), fruitless + 1 if stalled else 0
+        theta /= _RATIO if divergence > 0.01 else _RATIO**2
+    thetas, scores, *others = map(np.array, zip(*path, strict=True))
+    return thetas, scores - scores[0], *others
+
+
+def _score(squares: np.ndarray, log_variances: np.ndarray, sets: np.ndarray) -> tuple[float, np.ndarray]:
+    """The log-probability of Gaussian residuals, with each data set's unknown error scale integrated out."""
+    freedom = _TRUST_IN_ERRORS + np.bincount(sets)
+    variance = (_TRUST_IN_ERRORS + np.bincount(sets, squares)) / freedom
+    return -(freedom @ np.log(variance) + log_variances.sum()) / 2, np.sqrt(np.maximum(variance, 1))
+
+
+class _Fold:
+    """One split of the measurements. It remembers its last fit, from which the next starts."""
+
+    def __init__(
+        self,
+        log_prior: np.ndarray,
+        deviations: np.ndarray,
+        derivatives: np.ndarray,
+        bounds: np.ndarray,
+        out: np.ndarray,
+    ) -> None:
+        self.out, self.bounds = out, bounds[out]
+        fitted, self.held, self.noise = deviations.compress(~out, axis=1), deviations[:, out], 1.0
+        if len(derivatives):
+            # Calibrations follow the fitted measurements alone.
+            inverse = np.linalg.pinv(derivatives[:, ~out], rcond=1e-10)
+            coefficients = fitted @ inverse
+            fitted -= coefficients @ derivatives[:, ~out]
+            self.held -= coefficients @ derivatives[:, out]
+            self.noise = 1 + np.sum((inverse @ derivatives[:, out]) ** 2, axis=0)
+        self.dual = Dual(log_prior, fitted, bounds[~out])
+        self.multipliers = np.zeros(fitted.shape[1])
+
+    def predict(self, theta: float, squares: np.ndarray, log_variances: np.ndarray) -> float:
+        """Fill in the held-out squared z-scores and ln variances. Returns the fit's divergence from the prior."""
+        self.multipliers = self.dual.refine(theta, self.multipliers, tolerance=1e-3)
+        log_weights = self.dual.log_weights(self.multipliers)
+        weights = np.exp(log_weights)
+        residuals = weights @ self.held
+        held = scatter(self.held, weights, residuals)
+        fitted = self.dual.deviations.compress(self.multipliers != 0, axis=1)
+        fitted = scatter(fitted, weights, weights @ fitted)
+        shared = fitted.T @ held
+        unexplained = np.sum(held**2, axis=0) - np.sum(shared * ridge_solver(fitted, theta)(shared), axis=0)
+        variances = np.where(self.bounds == 0, self.noise + np.maximum(unexplained, 0) / theta, 1)
+        squares[self.out] = violations(residuals, self.bounds) ** 2 / variances
+        log_variances[self.out] = np.log(variances)
+        return weights @ (log_weights - self.dual.log_prior)
+
+
+def _folds(log_prior: np.ndarray, deviations: np.ndarray, derivatives: np.ndarray, evidence: Evidence) -> list[_Fold]:
+    count = 10 if deviations.size < 100_000 else 5
+    fold = evidence.sites % count
+    return [_Fold(log_prior, deviations, derivatives, evidence.bounds, fold == each) for each in np.unique(fold)]

@@ -1,0 +1,102 @@
+"""Uncertainty from both finite sampling and experimental error."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from emenda.markov.counting import Segments
+from emenda.markov.evidence import Evidence
+from emenda.markov.graph import CountGraph
+from emenda.markov.kinetics import passage_time
+from emenda.markov.model import Counts, MarkovModel
+from emenda.markov.reversible import estimate_log_populations
+from emenda.markov.reweighting import Reweighting, reweight
+
+if TYPE_CHECKING:
+    from emenda.markov.amm import AugmentedModel
+
+_SMALLEST_THETA = 1e-4
+"""Drawn measurements may be out of reach even where the real ones are not."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """One plausible pair of models."""
+
+    counts: Counts
+    log_prior: np.ndarray
+    reweighting: Reweighting
+
+    @cached_property
+    def msm(self) -> MarkovModel:
+        return self.counts.model(self.log_prior)
+
+    @cached_property
+    def amm(self) -> MarkovModel:
+        return self.counts.model(self.reweighting.log_weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Each method gives the two ends of a central interval for the AMM, along the first axis."""
+
+    draws: Sequence[Draw]
+
+    def interval(self, statistic: Callable[[MarkovModel], Any], level: float = 0.95) -> np.ndarray:
+        return central_interval([statistic(draw.amm) for draw in self.draws], level)
+
+    def populations(self, level: float = 0.95) -> np.ndarray:
+        return self.interval(lambda model: model.populations, level)
+
+    def timescales(self, count: int, level: float = 0.95) -> np.ndarray:
+        return self.interval(lambda model: model.timescales(count), level)
+
+    def passage_time(self, source: Any, target: Any, level: float = 0.95) -> np.ndarray:
+        return self.interval(lambda model: passage_time(model, source, target), level)
+
+    def predicted(self, level: float = 0.95) -> np.ndarray:
+        return central_interval([draw.reweighting.predicted for draw in self.draws], level)
+
+
+def central_interval(samples: Any, level: float = 0.95) -> np.ndarray:
+    # Weibull's quantiles hold one more draw with probability `level`, however few the samples are.
+    return np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
+
+
+def draw_models(
+    amm: "AugmentedModel", count: int, rng: np.random.Generator, segments: Segments | None = None
+) -> Iterator[Draw]:
+    """Independent draws: each perturbs the counts and the measurements by their errors, and fits both models again.
+
+    With `segments`, the counts' errors come from the trajectories themselves, correlations included.
+    """
+    validation = amm.reweighting.cross_validation
+    evidence = amm.reweighting.evidence
+    errors = evidence if validation is None else evidence.with_errors_scaled(validation.error_scales)
+    for _ in range(count):
+        if segments is None:
+            graph = _draw_counts(amm.counts.graph, amm.overlap, rng)
+        else:
+            graph = CountGraph.of(segments.draw(rng)[amm.active][:, amm.active])
+        log_prior = estimate_log_populations(graph, start=amm.log_prior)
+        drawn = replace(evidence, measured=evidence.measured + _draw_errors(errors, rng))
+        reweighting = reweight(log_prior, drawn, max(amm.theta, _SMALLEST_THETA))
+        yield Draw(replace(amm.counts, graph=graph), log_prior, reweighting)
+
+
+def _draw_counts(graph: CountGraph, overlap: int, rng: np.random.Generator) -> CountGraph:
+    """Gamma variates of the effective counts, which make each row of their transition matrix a Dirichlet variate."""
+
+    def draw(counts: np.ndarray) -> np.ndarray:
+        # Counts far below one often draw an exact zero, which would cut the graph.
+        return np.maximum(rng.gamma(counts / overlap), 1e-3 * counts / overlap)
+
+    return replace(graph, forward=draw(graph.forward), backward=draw(graph.backward), staying=draw(graph.staying))
+
+
+def _draw_errors(evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
+    factor, normal = evidence.error_factor, rng.standard_normal(len(evidence.measured))
+    return factor @ normal if factor.ndim == 2 else factor * normal

@@ -1,0 +1,124 @@
+"""From features to states: the slowest coordinates by TICA, then k-means.
+
+A trajectory of features is anything that has a length and gives a (frames, features) array when sliced, so it may
+stay on disk.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.cluster.vq import kmeans2, vq
+
+from emenda.errors import InputError
+
+_BLOCK = 4096
+_FRAMES_PER_CENTRE = 150
+_FEWEST_FRAMES = 50
+
+
+@dataclass(frozen=True)
+class Tica:
+    mean: np.ndarray
+    components: np.ndarray
+    """(features, components), each scaled by its eigenvalue, so that distance means slowness."""
+    eigenvalues: np.ndarray
+
+    def project(self, trajectory: Any) -> np.ndarray:
+        return np.concatenate([(trajectory[block] - self.mean) @ self.components for block in _blocks(len(trajectory))])
+
+
+def fit_tica(trajectories: Sequence[Any], lag: int, components: int) -> Tica:
+    """Reversible TICA."""
+    # Single precision is twice as fast, and enough once the features are roughly centred.
+    centre = trajectories[0][:_BLOCK].mean(axis=0).astype(np.float32)
+    of_sums, of_differences = np.zeros((2, len(centre), len(centre)))
+    total, frames = np.zeros(len(centre)), 0
+    for trajectory in trajectories:
+        for block in _blocks(len(trajectory) - lag):
+            now, later = trajectory[block], trajectory[block.start + lag : block.stop + lag]
+            sums, differences = now + later - 2 * centre, now - later
+            of_sums += sums.T @ sums
+            of_differences += differences.T @ differences
+            total += np.ones(len(sums), np.float32) @ sums
+            frames += 2 * len(sums)
+    mean = total / frames
+    instant = (of_sums + of_differences) / (2 * frames) - np.outer(mean, mean)
+    lagged = (of_sums - of_differences) / (2 * frames) - np.outer(mean, mean)
+
+    variances, axes = linalg.eigh(instant)
+    if variances[-1] < 1e-9:
+        raise InputError("The molecule does not move in these trajectories. Check the files, or try other --features.")
+    varying = variances > 1e-6 * variances[-1]
+    whitening = axes[:, varying] / np.sqrt(variances[varying])
+    values, vectors = linalg.eigh(whitening.T @ lagged @ whitening)
+    values, vectors = values[::-1][:components], vectors[:, ::-1][:, :components]
+    return Tica((centre + mean).astype(np.float32), (whitening @ vectors * values).astype(np.float32), values)
+
+
+def resolvable_components(states: int) -> int:
+    """As many as that number of states can each cut in two."""
+    return max(2, int(np.log2(states)))
+
+
+def default_state_count(frames: int) -> int:
+    """More data support more states, and give more frames to each as well."""
+    return int(np.clip(np.sqrt(frames) / 2, 2, 500))
+
+
+def cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The state of each point, by k-means on a sample. States are numbered from 0, the most visited first."""
+    sample = points[rng.choice(len(points), min(len(points), _FRAMES_PER_CENTRE * count), replace=False)]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of empty clusters, which are dissolved below
+        centres, _ = kmeans2(sample, _spread_out(sample, count, rng), iter=20, minit="matrix", check_finite=False)
+    nearest = np.concatenate([vq(points[block], centres, check_finite=False)[0] for block in _blocks(len(points))])
+    _even_out(points, centres, nearest)
+    by_visits = np.argsort(-np.bincount(nearest), kind="stable")
+    return np.argsort(by_visits).astype(np.int32)[nearest]
+
+
+def _even_out(points: np.ndarray, centres: np.ndarray, nearest: np.ndarray) -> None:
+    """Dissolve tiny clusters, whose noisy averages reweighting would seize on, and halve the largest instead."""
+    is_tiny = np.bincount(nearest, minlength=len(centres)) < min(_FEWEST_FRAMES, len(points) / len(centres) / 3)
+    if (strays := is_tiny[nearest]).any():
+        nearest[strays] = np.flatnonzero(~is_tiny)[vq(points[strays], centres[~is_tiny], check_finite=False)[0]]
+    for free in np.flatnonzero(is_tiny):
+        members = np.flatnonzero(nearest == np.bincount(nearest).argmax())
+        longest_axis = np.linalg.eigh(np.atleast_2d(np.cov(points[members].T)))[1][:, -1]
+        nearest[members[np.argsort(points[members] @ longest_axis)[: len(members) // 2]]] = free
+
+
+def _spread_out(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The k-means++ start. SciPy's takes time quadratic in `count`."""
+    columns = np.ascontiguousarray(points.T)
+    chosen, distances = [0], np.full(len(points), np.inf)
+    while len(chosen) < count:
+        distances = np.minimum(distances, np.sum((columns - columns[:, chosen[-1], None]) ** 2, axis=0))
+        reach = np.cumsum(distances)
+        chosen.append(int(np.searchsorted(reach, rng.random() * reach[-1])))
+    return points[chosen]
+
+
+def state_averages(trajectories: Sequence[Any], assignments: Sequence[np.ndarray], states: int) -> np.ndarray:
+    """The mean of each column in each state, (states, columns). It is 0 for a state with no frames."""
+    sums, visits = np.zeros((states + 1, trajectories[0][:1].shape[1])), np.zeros(states + 1)
+    for trajectory, assigned in zip(trajectories, assignments, strict=True):
+        for block in _blocks(len(assigned)):
+            rows = np.where(assigned[block] < 0, states, assigned[block])  # the last row takes unassigned frames
+            member = sparse.csc_array((np.ones(len(rows)), rows, np.arange(len(rows) + 1)), (states + 1, len(rows)))
+            sums += member @ trajectory[block]
+            visits += np.bincount(rows, minlength=states + 1)
+    return (sums / np.maximum(visits, 1)[:, None])[:states]
+
+
+def frame_weights(populations: np.ndarray, assigned: np.ndarray) -> np.ndarray:
+    """Each frame's share of its state's population. They sum to one."""
+    visits = np.bincount(assigned[assigned >= 0], minlength=len(populations))
+    return np.where(assigned < 0, 0, (populations / np.maximum(visits, 1))[assigned])
+
+
+def _blocks(length: int) -> Iterator[slice]:
+    return (slice(start, min(start + _BLOCK, length)) for start in range(0, length, _BLOCK))

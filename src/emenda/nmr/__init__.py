@@ -1,0 +1,1 @@
+"""NMR data: readers, and forward models that work on plain coordinate arrays."""

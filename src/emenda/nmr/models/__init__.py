@@ -1,0 +1,1 @@
+"""Forward models: one module for each family of measurements."""

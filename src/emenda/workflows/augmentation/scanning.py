@@ -1,0 +1,100 @@
+"""The one pass over the trajectories. What later stages need of each frame goes to disk, file by file."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from emenda.errors import InputError
+from emenda.runs.atomic import replacing, write_json
+from emenda.runs.progress import Bar, progress
+from emenda.trajectories.features import featuriser
+from emenda.trajectories.spool import Spool
+from emenda.workflows.augmentation.inputs import Inputs, Simulation
+
+_ROWS_PER_CHUNK = 10_000
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One trajectory's features, and the quantities of its forward models side by side."""
+
+    features: Spool
+    quantities: Spool
+
+
+def scan_all(inputs: Inputs, features: str, scratch: Path, fingerprint: str) -> list[Scan]:
+    """A scan of each trajectory. Those that a run with the same `fingerprint` finished in `scratch` are used again."""
+    scratch.mkdir(exist_ok=True)
+    jobs = [(simulation, path) for simulation in inputs.simulations for path in simulation.paths]
+    scans, start = [], 0
+    with progress("Reading trajectories", sum(path.stat().st_size for _, path in jobs)) as bar:
+        for index, (simulation, path) in enumerate(jobs):
+            stem = scratch / hashlib.sha256(f"{fingerprint} {index}".encode()).hexdigest()[:20]
+            frames = len(inputs.assignments[index]) if inputs.assignments else None
+            if stem.with_suffix(".json").exists():
+                bar.advance(path.stat().st_size)
+            else:
+                columns = {label: column[start:] for label, column in inputs.columns.items()}
+                _write_scan(simulation, path, frames, columns, features, stem, bar)
+            record = json.loads(stem.with_suffix(".json").read_bytes())
+            scans.append(
+                Scan(*(Spool(stem.with_suffix(f".{name}"), record[name]) for name in ("features", "quantities")))
+            )
+            inputs.notes.extend(record["notes"])
+            start += len(scans[-1].quantities)
+            if frames not in (None, len(scans[-1].quantities)):
+                raise InputError(f"{path} has {len(scans[-1].quantities)} frames, but its --assignments has {frames}.")
+    for label, column in inputs.columns.items():
+        if len(column) != start:
+            raise _wrong_length(label, f"{len(column)} rows, but the trajectories have {start} frames")
+    if len({scan.features.width for scan in scans}) > 1:
+        raise InputError("The simulations' topologies have different residues, so they cannot share their states.")
+    return scans
+
+
+def _write_scan(
+    simulation: Simulation,
+    path: Path,
+    frames: int | None,
+    columns: Mapping[str, np.ndarray],
+    features: str,
+    stem: Path,
+    bar: Bar,
+) -> None:
+    system, notes, done = simulation.system, [], 0  # type: ignore[var-annotated]
+    featurise = (
+        featuriser(system.molecule, features) if system and frames is None else lambda xyz: np.empty((len(xyz), 0))
+    )
+    size, expected = path.stat().st_size, system and system.frame_count(path)
+    with replacing(stem.with_suffix(".features")) as first, replacing(stem.with_suffix(".quantities")) as second:
+        for xyz in system.stream(path, notes) if system else _no_coordinates(frames or 0):
+            rows = {label: column[done : done + len(xyz)] for label, column in columns.items()}
+            if short := [label for label, column in rows.items() if len(column) < len(xyz)]:
+                raise _wrong_length(short[0], "fewer rows than the trajectories have frames")
+            described = featurise(xyz)
+            quantities = np.hstack([model.quantities(xyz, rows) for model in simulation.forward_models])
+            if not np.isfinite(described.sum() + quantities.sum()):
+                frame = done + np.argmin(np.isfinite(described.sum(axis=1) + quantities.sum(axis=1)))
+                raise InputError(
+                    f"{path}, frame {frame + 1}: atoms coincide or have no position. Cut the file before it."
+                )
+            Spool.append(first, described)
+            Spool.append(second, quantities)
+            done += len(xyz)
+            bar.advance(size * len(xyz) / expected if expected else 0)
+    bar.advance(0 if expected else size)
+    write_json(
+        stem.with_suffix(".json"), {"features": described.shape[1], "quantities": quantities.shape[1], "notes": notes}
+    )
+
+
+def _no_coordinates(frames: int) -> Iterator[np.ndarray]:
+    return (np.empty((min(_ROWS_PER_CHUNK, frames - start), 0, 3)) for start in range(0, frames, _ROWS_PER_CHUNK))
+
+
+def _wrong_length(label: str, how: str) -> InputError:
+    return InputError(f"--per-frame: the column '{label}' has {how}. It needs one row for each frame, in their order.")
