@@ -6,18 +6,24 @@ Lengths are in Å, times in ps, energies in kJ/mol and temperatures in K, unless
 from importlib import import_module
 from typing import Any
 
-from emenda.errors import ConvergenceError, EmendaError, InputError, SimulationError
+from emenda.errors import ConvergenceError, EmendaError, InputError, SimulationError, Stopped
 
 __version__ = "0.1.0"
 
 # Imported on first use: the engines behind these names take seconds to load.
 _HOME = {
     "refine": "emenda.workflows.refine",
+    "reselect": "emenda.workflows.refine",
+    "Refinement": "emenda.workflows.refine_results",
+    "compare": "emenda.workflows.compare",
+    "score": "emenda.workflows.scoring",
+    "train": "emenda.workflows.scoring",
+    "build_restraint": "emenda.workflows.restraints",
     "augment": "emenda.workflows.augment",
     "fit_amm": "emenda.markov.amm",
 }
 
-__all__ = ["ConvergenceError", "EmendaError", "InputError", "SimulationError", *_HOME]
+__all__ = ["ConvergenceError", "EmendaError", "InputError", "SimulationError", "Stopped", *_HOME]
 
 
 def __getattr__(name: str) -> Any:

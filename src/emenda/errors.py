@@ -19,3 +19,11 @@ class ConvergenceError(EmendaError):
 
 class SimulationError(EmendaError):
     """The dynamics failed."""
+
+
+class Stopped(EmendaError):
+    """A run ended early on request, with its work saved."""
+
+    def __init__(self, message: str, exit_status: int = 75) -> None:  # 75 is EX_TEMPFAIL: try again
+        super().__init__(message)
+        self.exit_status = exit_status

@@ -8,7 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 from cyclopts.config import Toml
 
 from emenda import __version__
-from emenda.errors import EmendaError, InputError
+from emenda.errors import EmendaError, InputError, Stopped
 
 app = App(
     name="emenda",
@@ -17,6 +17,7 @@ app = App(
     default_parameter=Parameter(negative=(), consume_multiple=True),
     print_error=False,
     exit_on_error=False,
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 
@@ -24,6 +25,7 @@ app = App(
 _COMMANDS = {
     "refine": "Refine a predicted protein structure.",
     "augment": "Build a Markov model that agrees with NMR data.",
+    "select": "Select models again from a finished or running refinement.",
     "compare": "Compare models with a reference structure.",
     "score": "Score models with the statistical potential.",
     "restraints": "Show the restraint that a refinement would use.",
@@ -54,6 +56,14 @@ def main(arguments: list[str] | None = None) -> None:
         app.meta(arguments)
     except CycloptsError as error:
         _fail(_explain(error), InputError.exit_status)
+    except Stopped as stop:
+        print(stop, file=sys.stderr)
+        sys.exit(stop.exit_status)
+    except KeyboardInterrupt:
+        print("Stopped. Repeat the same command to go on.", file=sys.stderr)
+        sys.exit(130)
+    except OSError as error:
+        _fail(f"{error.filename or 'a file'}: {error.strerror}. Put that right, and repeat the command to go on.", 1)
     except EmendaError as error:
         _fail(str(error), error.exit_status)
 

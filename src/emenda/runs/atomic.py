@@ -2,12 +2,15 @@
 
 import json
 import os
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+
+from emenda.errors import InputError
 
 
 @contextmanager
@@ -39,9 +42,28 @@ def write_arrays(path: Path, **arrays: Any) -> None:
         np.savez(stream, allow_pickle=False, **arrays)
 
 
+def read_arrays(path: Path) -> dict[str, Any]:
+    """What `write_arrays` wrote, with single values as Python's own."""
+    with _naming_damage(path), np.load(path) as file:
+        return {name: array if array.ndim else array.item() for name, array in file.items()}
+
+
+def read_json(path: Path) -> Any:
+    with _naming_damage(path):
+        return json.loads(path.read_bytes())
+
+
 def to_json(content: Any) -> str:
     """Strict JSON (NaN is refused) of plain data, NumPy values and paths."""
     return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=_plain)
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path} is missing or damaged. Restore it, or start again with another --out.") from None
 
 
 def _plain(value: Any) -> Any:

@@ -16,7 +16,7 @@ from emenda.structure.vectors import measure
 
 _DISULFIDE_LIMIT = 3.0  # Å; predictors often leave the bond long
 _LIGAND_BOND_LIMIT = 1.9
-_METAL_SITE_LIMIT = 3.0
+METAL_SITE_LIMIT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def disulfides(structure: Structure) -> Ints:
     """(S, 2) Pairs of SG atoms, the closest taken first. Cysteines that hold a metal stay free."""
     sulfurs = np.flatnonzero((structure.atom_names == "SG") & (structure.slot_of >= 0))
     ions = KDTree(structure.xyz[is_ion(structure)])
-    sulfurs = sulfurs[ions.query(structure.xyz[sulfurs])[0] > _METAL_SITE_LIMIT]
+    sulfurs = sulfurs[ions.query(structure.xyz[sulfurs])[0] > METAL_SITE_LIMIT]
     close = sulfurs[KDTree(structure.xyz[sulfurs]).query_pairs(_DISULFIDE_LIMIT, output_type="ndarray")]
     bridges: list[Ints] = []
     for pair in close[np.argsort(measure(structure.xyz, close))]:

@@ -81,8 +81,12 @@ def _preserved(reference: Floats, model: Floats, ends: Ints) -> float:
         u, v, w = model[0, ends[i] :], model[1, ends[i] :], model[2, ends[i] :]
         row_kept = row_pairs = zero
         for j in range(len(x)):
-            true = np.sqrt((x[j] - reference[0, i]) ** 2 + (y[j] - reference[1, i]) ** 2 + (z[j] - reference[2, i]) ** 2)
-            error = abs(np.sqrt((u[j] - model[0, i]) ** 2 + (v[j] - model[1, i]) ** 2 + (w[j] - model[2, i]) ** 2) - true)
+            true = np.sqrt(
+                (x[j] - reference[0, i]) ** 2 + (y[j] - reference[1, i]) ** 2 + (z[j] - reference[2, i]) ** 2
+            )
+            error = abs(
+                np.sqrt((u[j] - model[0, i]) ** 2 + (v[j] - model[1, i]) ** 2 + (w[j] - model[2, i]) ** 2) - true
+            )
             near = one if true <= np.float32(_LDDT_RADIUS) else zero
             tight = (one if error <= np.float32(0.5) else zero) + (one if error <= one else zero)
             loose = (one if error <= np.float32(2) else zero) + (one if error <= np.float32(4) else zero)

@@ -1,6 +1,6 @@
 """Other predictions of a protein, laid over the atoms of the start."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,14 +8,11 @@ import numpy as np
 
 from emenda.arrays import Floats
 from emenda.errors import InputError
-from emenda.runs.progress import progress
+from emenda.structure.collections import read_models
 from emenda.structure.matching import matched_coordinates
 from emenda.structure.model import Structure
-from emenda.structure.reading import parse_structures
-from emenda.structure.sources import walk
 from emenda.structure.vectors import rmsd
 
-MAX_MODELS = 20_000
 _MIRROR_RATIO = 0.7  # how much better its reflection must fit
 
 
@@ -31,32 +28,13 @@ class Ensemble:
         return len(self.names)
 
 
-def read_models(paths: Iterable[Path]) -> Iterator[Structure | tuple[str, str]]:
-    """Every model in files, folders and archives, or a name and why it cannot be read."""
-    count = 0
-    with progress("Reading models", None) as bar:
-        for name, content in walk(paths):
-            try:
-                if isinstance(content, InputError):
-                    raise content
-                for model in parse_structures(content, name):
-                    if (count := count + 1) > MAX_MODELS:
-                        break
-                    bar.advance(detail=f"{count} read")
-                    yield model
-            except InputError as error:
-                yield name, str(error).removeprefix(name).lstrip(",: ")
-            if count > MAX_MODELS:
-                raise InputError(f"{name}: there are more than {MAX_MODELS:,} models. Keep a sample of them.")
-
-
 def read_ensemble(paths: Iterable[Path], start: Structure) -> Ensemble:
     """The models in `paths` that say something about `start`. It is an error if there are paths but no such model."""
     paths = list(paths)
     members, left_out = {}, {}
     for model in read_models(paths):
         if not isinstance(model, Structure):
-            left_out[model[0]] = model[1]
+            left_out[model.name] = model.reason
             continue
         xyz = matched_coordinates(model, start)
         if reason := _objection(xyz[start.ca], start.xyz[start.ca]):

@@ -42,16 +42,20 @@ def matched_coordinates(model: Structure, reference: Structure) -> Floats:
 def match_residues(model: Structure, reference: Structure) -> Ints:
     """(R,) The residue of `model` for each of `reference`, or -1. Identical chains are paired by their places."""
     partners = np.full(len(reference.residues), -1)
-    # A complex written as one chain gives one match a round.
-    while True:
-        own_chains = [c for c in _chains(reference, reference.amino_acids) if (partners[c] < 0).all()]
-        their_chains = _chains(model, np.setdiff1d(model.amino_acids, partners, assume_unique=False))
-        options = [[_match(reference, own, model, theirs) for theirs in their_chains] for own in own_chains]
-        chosen = _assign(options, model, reference) if own_chains and their_chains else []
+    own_chains = _chains(reference, reference.amino_acids)
+
+    def still_free(match: _Match) -> _Match:
+        return match if (partners[match.own] < 0).all() else _Match(match.own[:0], match.partners[:0])
+
+    # A complex written as one chain, or one chain written as several, takes more than one round.
+    while (partners[reference.amino_acids] < 0).any():
+        their_chains = _chains(model, model.amino_acids[~np.isin(model.amino_acids, partners)])
+        options = [[still_free(_match(reference, own, model, theirs)) for theirs in their_chains] for own in own_chains]
+        if not their_chains or not (chosen := _assign(options, model, reference)):
+            break
         for own, theirs in chosen:
             partners[own] = theirs
-        if len(chosen) in (0, len(own_chains)):
-            return partners
+    return partners
 
 
 def _chains(structure: Structure, residues: Ints) -> list[Ints]:
@@ -108,13 +112,13 @@ def _align(own: _Chain, theirs: _Chain) -> Ints:
 
     def merit(pairs: Ints) -> float:
         same = ours[pairs[:, 0]] == others[pairs[:, 1]]
-        return float(same.sum() - 0.5 * (~same).sum())
+        return float(same.sum() - 0.5 * (~same).sum() - 2 * _jumps(pairs, own, theirs).sum())
 
     pairs = max(alignments, key=merit)
     same = ours[pairs[:, 0]] == others[pairs[:, 1]]
     # Chance matches lie scattered beyond the ends of a partial model.
     stretches = np.split(np.arange(len(pairs)), np.flatnonzero(_jumps(pairs, own, theirs)) + 1)
-    enough = min(_MIN_RUN, len(ours), len(others))
+    enough = min(_MIN_RUN, len(ours))
     kept = [rows for rows in stretches if len(rows) >= min(4, enough) and same[rows].mean() >= MIN_IDENTITY]
     if sum(same[rows].sum() for rows in kept) < max(enough, 0.3 * min(len(ours), len(others))):
         return pairs[:0]
@@ -131,7 +135,7 @@ def _jumps(pairs: Ints, own: _Chain, theirs: _Chain) -> np.ndarray:
 def _gapped(query: _Chain, target: _Chain) -> Ints:
     """A global alignment in which gaps open freely at the target's ends and breaks."""
     opening = [0, *(-4 * linked for linked in target.linked[:-1]), 0]
-    result = gemmi.align_string_sequences(query.names, target.names, opening, gemmi.AlignmentScoring("p"))
+    result = gemmi.align_string_sequences(query.names, target.names, opening, gemmi.AlignmentScoring("s"))
     pairs, i, j = [], 0, 0
     for count, operation in re.findall(r"(\d+)([MID])", result.cigar_str()):
         if operation == "M":

@@ -7,7 +7,27 @@ import gemmi
 from emenda.structure.amino_acids import AMINO_ACIDS, SLOT_OF
 
 WATERS = {"HOH", "WAT", "SOL", "H2O", "DOD", "TIP", "TIP3", "TIP4", "TP3", "T3P", "SPC"}
-IONS = {"LI", "NA", "K", "RB", "CS", "MG", "CA", "MN", "FE", "FE2", "CO", "NI", "CU", "ZN", "CD", "F", "CL", "BR", "IOD"}
+IONS = {
+    "LI",
+    "NA",
+    "K",
+    "RB",
+    "CS",
+    "MG",
+    "CA",
+    "MN",
+    "FE",
+    "FE2",
+    "CO",
+    "NI",
+    "CU",
+    "ZN",
+    "CD",
+    "F",
+    "CL",
+    "BR",
+    "IOD",
+}
 CAPS = {"ACE", "NME", "NH2"}
 NUCLEOTIDES = {"A", "C", "G", "U", "DA", "DC", "DG", "DT"}
 

@@ -4,7 +4,6 @@ import codecs
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from emenda.structure.amino_acids import CA
 from emenda.structure.model import Residue, Structure
 from emenda.structure.names import CAPS, WATERS, standard_atom, standard_residue
 from emenda.structure.records import Bytes, Records, read_records
-from emenda.structure.sources import read_file
+from emenda.structure.sources import AnyPath, read_file
 
 MAX_RESIDUES = 20_000
 
@@ -24,12 +23,12 @@ _CA_STEP_LIMIT = 4.3
 _STRETCHED_CA_STEP_LIMIT = 5.5  # predictors stretch bonds; their numbering shows that no residue is missing
 
 
-def read_structure(path: str | PathLike[str]) -> Structure:
+def read_structure(path: AnyPath) -> Structure:
     """The first model in a PDB, CASP TS or mmCIF file, which may be compressed with gzip."""
     return next(read_structures(path))
 
 
-def read_structures(path: str | PathLike[str]) -> Iterator[Structure]:
+def read_structures(path: AnyPath) -> Iterator[Structure]:
     """Every model in a file."""
     return parse_structures(read_file(Path(path)), str(path))
 
@@ -92,7 +91,7 @@ def _lay_out(records: Records, name: str) -> _Layout:
         if not kept or (("CA", CA) not in kept and max(slot for _, slot in kept) >= 0):
             continue  # an amino acid with no Cα has no position to speak of
         residue = _residue(records, rows[0], standard, name)
-        if sum(atom == ("CA", CA) for atom, _ in found) > 1:
+        if len(locations := [records.altloc[row] for atom, row in found if atom == ("CA", CA)]) > len(set(locations)):
             raise InputError(f"{name}: {residue} has two Cα atoms. Give each residue a number of its own.")
         if residues and _starts_chain(records, previous_row, rows[0], residues[-1], residue):
             chain += 1
@@ -157,7 +156,7 @@ def _starts_chain(records: Records, previous_row: int, row: int, previous: Resid
     """A new name starts a chain. So does a return to low numbers, or a TER or new segment among nameless chains."""
     parted = records.piece[row] != records.piece[previous_row]
     restarted = residue.number < previous.number and (parted or not residue.chain)
-    new_segment = records.segment[row].strip() != records.segment[previous_row].strip()
+    new_segment = len({records.segment[at].strip() for at in (row, previous_row)} - {b""}) > 1
     return bool(residue.chain != previous.chain or restarted or (not residue.chain and (parted or new_segment)))
 
 

@@ -1,12 +1,14 @@
 """The files in folders and archives. Archives are read in memory: nothing is unpacked to disk."""
 
 import gzip
+import hashlib
 import io
 import lzma
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from os import PathLike
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -16,7 +18,13 @@ MAX_FILE_BYTES = 512 * 2**20
 MAX_ARCHIVE_BYTES = 8 * 2**30
 MAX_FILES = 50_000
 
+AnyPath = str | PathLike[str]
+
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
+
+
+def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
 
 
 def read_file(path: Path) -> bytes:
@@ -45,7 +53,15 @@ def walk(paths: Iterable[Path]) -> Iterator[tuple[str, bytes | InputError]]:
                 yield str(file), error
 
 
+def digest(paths: Iterable[Path]) -> str:
+    """A hash of what the files hold, whatever their names, order or packing."""
+    hashes = sorted(hashlib.sha256(content).digest() for _, content in walk(paths) if isinstance(content, bytes))
+    return hashlib.sha256(b"".join(hashes)).hexdigest()
+
+
 def _is_archive(path: Path) -> bool:
+    if path.suffix in (".pdb", ".cif"):  # trying each kind of archive takes longer than reading a model
+        return False
     try:
         return zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
     except _DAMAGE:

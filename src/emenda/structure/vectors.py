@@ -68,3 +68,13 @@ def superposed(mobile: Floats, target: Floats, on: Ints | slice = slice(None), w
 def rmsd(mobile: Floats, target: Floats) -> Floats:
     """After superposition, over the points that both have."""
     return np.sqrt(np.nanmean(((superposed(mobile, target) - target) ** 2).sum(axis=-1), axis=-1))
+
+
+def core_superposed(mobile: Floats, target: Floats, on: Ints | slice = slice(None)) -> Floats:
+    """As `superposed`, but the atoms that fit well have most say, so that a loose tail does not tilt the rest."""
+    points, goal = mobile[..., on, :], target[..., on, :]
+    rotation, shift = superposition(points, goal)
+    for _ in range(8):
+        squares = np.nan_to_num(((points @ rotation + shift - goal) ** 2).sum(axis=-1))
+        rotation, shift = superposition(points, goal, 1 / (1 + squares / 2.0**2) ** 2)
+    return mobile @ rotation + shift

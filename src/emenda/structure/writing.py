@@ -18,7 +18,9 @@ def pdb_text(structure: Structure) -> str:
     """Chain names too long for the format give way to unused letters."""
     converted = _to_gemmi(structure)
     names = [chain.name for chain in converted[0]]
-    unused = [letter for letter in string.ascii_uppercase + string.ascii_lowercase + string.digits if letter not in names]
+    unused = [
+        letter for letter in string.ascii_uppercase + string.ascii_lowercase + string.digits if letter not in names
+    ]
     short = dict(zip(dict.fromkeys(name for name in names if len(name) > 1), unused, strict=False))
     for chain in converted[0]:
         chain.name = short.get(chain.name, chain.name[:1])

@@ -1,0 +1,27 @@
+"""`emenda compare`."""
+
+from pathlib import Path
+
+from emenda.cli.output import COMPARISON_HEADER, comparison_cells, print_table
+
+
+def command(models: list[Path], /, *, reference: Path, json: bool = False) -> None:
+    """Compare models with a reference structure. Residues are matched by sequence.
+
+    Parameters
+    ----------
+    models
+        Files, multi-model files, folders or archives.
+    reference
+        The structure that counts as right.
+    json
+        Print JSON in place of a table.
+    """
+    from emenda.runs.atomic import to_json
+    from emenda.workflows.compare import compare
+
+    rows = [vars(row) for row in compare(models, reference)]
+    if json:
+        print(to_json(rows))
+    else:
+        print_table(["model", *COMPARISON_HEADER], ([row["model"], *comparison_cells(row)] for row in rows))

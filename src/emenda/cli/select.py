@@ -1,0 +1,24 @@
+"""`emenda select`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from emenda.cli.refine import print_refinement
+from emenda.workflows.refine_settings import SelectionSettings
+
+
+def command(run: Path, *, out: Path, settings: Annotated[SelectionSettings | None, Parameter(name="*")] = None) -> None:
+    """Select models again from a finished or running refinement, with no new dynamics.
+
+    Parameters
+    ----------
+    run
+        The refinement's folder, which is only read.
+    out
+        The folder for the new models.
+    """
+    from emenda.workflows.refine import reselect
+
+    print_refinement(reselect(run, out, **dict(settings or {})))

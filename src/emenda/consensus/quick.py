@@ -1,0 +1,71 @@
+"""Five candidates from five readings of the ensemble."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emenda.arrays import Floats
+from emenda.consensus.dressing import dress
+from emenda.consensus.evidence import START, Evidence
+from emenda.consensus.tracing import Consensus, Recipe, find_consensus, heaviest, settle
+from emenda.selection.blind import Candidate
+from emenda.selection.confidence import agreement
+from emenda.structure.vectors import core_superposed
+
+_SAMPLES = 8
+
+
+def quick_candidates(evidence: Evidence, seed: int, count: int = 5) -> tuple[list[Candidate], Floats]:
+    """The candidates, best first, and the members' weights in the first.
+
+    The others hedge against the ways in which the first can be wrong, so that they differ where the evidence does.
+    """
+    usual = Recipe()
+    main = find_consensus(evidence, usual)
+    readings = [
+        ("the consensus near the start", usual, None),
+        ("a cautious step toward that consensus", replace(usual, locality=12, trust=0.7), None),
+        ("the consensus of the best-scoring members", replace(usual, rank_scale=0.05, trust=0), None),
+        ("the consensus of the whole ensemble", replace(usual, locality=0, rank_scale=2, trust=0), None),
+        ("the consensus near the best rival fold", replace(usual, locality=6, trust=0), _rival(evidence, main)),
+    ]
+    rng = np.random.default_rng(seed)
+    candidates = [
+        _candidate(evidence, find_consensus(evidence, recipe, origin), recipe, description, rng)
+        for description, recipe, origin in readings[:count]
+    ]
+    return candidates, main.weights
+
+
+def most_central(evidence: Evidence) -> int:
+    """The member nearest the consensus of the whole ensemble, among those that could be a start."""
+    weights = evidence.novelty * _merit(evidence)
+    complete = np.flatnonzero(~np.isnan(evidence.scores) & ~np.isnan(evidence.traces).any(axis=(1, 2)))
+    tried = complete[np.argsort(evidence.scores[complete], kind="stable")][: max(len(complete) // 2, 1)]
+    tried = tried[:: len(tried) // 100 + 1]
+    support = [weights @ evidence.similarity(evidence.traces[member]) ** 2 for member in tried]
+    return int(tried[np.argmax(support)])
+
+
+def _candidate(
+    evidence: Evidence, consensus: Consensus, recipe: Recipe, description: str, rng: np.random.Generator
+) -> Candidate:
+    """The mean of the restraint's minima when the members' weights are drawn anew, in opposite pairs."""
+    trace, weights = consensus
+    draws = rng.uniform(0, 2, (_SAMPLES // 2, len(weights)))
+    draws[:, START] = 1
+    samples = [settle(evidence, trace, weights * draw, recipe.bandwidth) for draw in (*draws, *(2 - draws))]
+    trace = core_superposed(core_superposed(np.array(samples), trace).mean(axis=0), evidence.traces[START])
+    confidence = agreement(trace, *heaviest(evidence.traces, evidence.novelty * _merit(evidence), 100))
+    return Candidate(dress(evidence, trace, weights), confidence, description)
+
+
+def _merit(evidence: Evidence) -> Floats:
+    return np.exp(-evidence.ranks(evidence.novelty) / Recipe.rank_scale)
+
+
+def _rival(evidence: Evidence, main: Consensus) -> Floats:
+    """The trace of a whole member that scores well and is unlike the main consensus."""
+    whole = ~np.isnan(evidence.traces).any(axis=(1, 2))
+    appeal = _merit(evidence) ** 2 * (1 - evidence.similarity(main.trace))
+    return evidence.traces[np.where(whole, appeal, -1).argmax()]

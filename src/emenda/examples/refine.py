@@ -1,0 +1,47 @@
+"""A refinement of the villin headpiece that OpenMM installs, from synthetic predictions."""
+
+from pathlib import Path
+
+import numpy as np
+from openmm import app
+from scipy.ndimage import gaussian_filter1d
+
+from emenda.runs.atomic import write_text
+from emenda.runs.progress import note
+from emenda.simulation.regularising import regularise
+from emenda.structure.building import complete
+from emenda.structure.geometry import ideal_geometry
+from emenda.structure.model import Structure
+from emenda.structure.reading import read_structure
+from emenda.structure.writing import pdb_text
+
+_MEMBERS = 20
+
+
+def prepare(folder: Path) -> list[str | Path]:
+    note(
+        "These inputs are synthetic: the start and its ensemble are copies of the villin headpiece, bent at random.\n"
+        "Their errors are independent, as those of real predictions are not, so expect smaller gains on your own."
+    )
+    native, rng = villin(), np.random.default_rng(0)
+    (folder / "ensemble").mkdir(exist_ok=True)
+    write_text(folder / "native.pdb", pdb_text(native))
+    write_text(folder / "start.pdb", pdb_text(bent(native, 2.2, rng)))
+    for number in range(1, _MEMBERS + 1):
+        write_text(folder / "ensemble" / f"member_{number:02}.pdb", pdb_text(bent(native, rng.uniform(1.5, 4), rng)))
+    start, ensemble, reference, out = (folder / name for name in ("start.pdb", "ensemble", "native.pdb", "refined"))
+    return [start, "--ensemble", ensemble, "--native", reference, "--out", out]
+
+
+def villin() -> Structure:
+    solvated = read_structure(Path(app.__file__).parent / "data" / "test.pdb")
+    return complete(solvated.subset(solvated.slot_of >= 0))
+
+
+def bent(structure: Structure, size: float, rng: np.random.Generator) -> Structure:
+    """Moved by a smooth random field along the chain, of about `size` Å, and given sound geometry again."""
+    field = gaussian_filter1d(rng.normal(size=(len(structure.residues), 3)), 2.5, axis=0)
+    field -= field.mean(axis=0)
+    field *= size / np.sqrt((field**2).sum(axis=1).mean())
+    target = structure.xyz + field[structure.residue_of]
+    return structure.moved(regularise(ideal_geometry(structure), target, np.full(len(target), 10.0)))

@@ -1,0 +1,94 @@
+"""The structure-based model (SBM): SMOG's all-atom potential, whose minimum is one structure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from emenda.arrays import Flags, Floats, Ints
+from emenda.restraints.shadow import shadow_contacts
+from emenda.restraints.terms import Restraint, Terms
+from emenda.structure.amino_acids import AMINO_ACIDS, CA, CB, C, N, O
+from emenda.structure.bonds import find_bonds
+from emenda.structure.model import Structure
+from emenda.structure.vectors import measure
+
+_IMPROPER = _PEPTIDE = 10.0  # kJ/mol/rad²
+_RING = 40.0
+_SIDE_CHAIN_IMPROPERS = {
+    "THR": ("CA", "CB", "OG1", "CG2"),
+    "VAL": ("CA", "CB", "CG1", "CG2"),
+    "ILE": ("CA", "CB", "CG1", "CG2"),
+    "LEU": ("CB", "CG", "CD1", "CD2"),
+}
+
+
+@dataclass(frozen=True)
+class Stiffness:
+    """The constants that differ between releases of SMOG."""
+
+    bond: float
+    """kJ/mol/Å²"""
+    angle: float
+    """kJ/mol/rad²"""
+    repulsion: float
+    """kJ/mol Å¹²"""
+
+
+SMOG_2_0 = Stiffness(bond=200, angle=40, repulsion=0.01 * 2.5**12)
+SMOG_2_3 = Stiffness(bond=100, angle=80, repulsion=0.1 * 2.5**12)
+
+
+def structure_based_model(
+    structure: Structure, stiffness: Stiffness = SMOG_2_0, contacts: Ints | None = None
+) -> Restraint:
+    """Flexible dihedrals hold a third of a kJ/mol for each atom, and contacts, by default the Shadow map, two thirds."""
+    bonds = find_bonds(structure)
+    dihedrals, atom_count = bonds.dihedrals, len(structure.xyz)
+    _, axis_of, sharing = np.unique(dihedrals[:, 1:3], axis=0, return_inverse=True, return_counts=True)
+    share = 1 / sharing[axis_of]
+    peptide, ring = is_peptide(structure, dihedrals), _in_ring(structure, dihedrals[:, 1:3])
+    rigid = peptide | ring
+    backbone = np.isin(structure.slot_of[dihedrals[:, 1:3]], [N, CA, C]).all(axis=1)
+    flexible_share = (share * np.where(backbone, 2, 1))[~rigid]
+    contacts = shadow_contacts(structure, bonds) if contacts is None else contacts
+
+    def terms(atoms: Ints, strengths: Floats | float) -> Terms:
+        return Terms.of(atoms, measure(structure.xyz, atoms), strengths)
+
+    return Restraint(
+        bonds=terms(bonds.pairs, stiffness.bond),
+        angles=terms(bonds.angles, stiffness.angle),
+        rigid_dihedrals=terms(dihedrals[rigid], (share * np.where(ring, _RING, _PEPTIDE))[rigid]).joined(
+            terms(_impropers(structure), _IMPROPER)
+        ),
+        flexible_dihedrals=terms(dihedrals[~rigid], flexible_share * atom_count / 3 / flexible_share.sum()),
+        contacts=terms(contacts, 2 * atom_count / 3 / max(len(contacts), 1)),
+        repulsion=stiffness.repulsion,
+    )
+
+
+def is_peptide(structure: Structure, dihedrals: Ints) -> Flags:
+    """Whether each dihedral turns about a peptide bond."""
+    return (structure.atom_names[dihedrals[:, 1:3]] == ["C", "N"]).all(axis=1)
+
+
+def _in_ring(structure: Structure, axes: Ints) -> Flags:
+    ring_bonds = {
+        tuple(structure.slots[residue, list(bond)])
+        for residue in structure.amino_acids
+        for bond in AMINO_ACIDS[structure.residues[residue].name].ring_bonds
+    }
+    return np.array([tuple(axis) in ring_bonds for axis in axes], bool)
+
+
+def _impropers(structure: Structure) -> Ints:
+    rows = []
+    for residue in structure.amino_acids:
+        name, atoms = structure.residues[residue].name, structure.slots[residue]
+        rows.append(atoms[[N, C, CA, CB]])
+        if structure.linked[residue]:
+            rows.append([*atoms[[O, CA, C]], structure.slots[residue + 1, N]])
+        if name in _SIDE_CHAIN_IMPROPERS:
+            rows.append(atoms[[AMINO_ACIDS[name].atoms.index(atom) for atom in _SIDE_CHAIN_IMPROPERS[name]]])
+    table = np.array(rows)
+    return table[(table >= 0).all(axis=1)]

@@ -1,0 +1,185 @@
+"""What the potential sees of each pair of atoms: their types, distance and mutual orientation, in bins."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from emenda.arrays import Floats, Ints
+from emenda.structure.amino_acids import AMINO_ACIDS, CA, OXT, AminoAcid, C, N
+from emenda.structure.model import Structure
+from emenda.structure.vectors import unit
+
+ATOM_TYPES = [(name, atom) for name, acid in AMINO_ACIDS.items() for atom in acid.atoms]
+DISTANCE_EDGES = np.array([0, *np.arange(2, 8, 0.5), *range(8, 16)])  # Å
+DISTANCE_BINS = len(DISTANCE_EDGES) - 1
+ANGLE_BINS = 12
+ANGULAR_SEPARATION = 7  # residues
+
+_BIN_OF_HALF_ANGSTROM = np.searchsorted(DISTANCE_EDGES, np.arange(0.25, 16, 0.5)).clip(max=DISTANCE_BINS) - 1
+_FIRST_TYPE = {name: ATOM_TYPES.index((name, "N")) for name in AMINO_ACIDS}
+
+_kernel = numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+
+
+class Tables(NamedTuple):
+    """One number for each bin: counts in training, and energies in scoring."""
+
+    distance: np.ndarray
+    """(type, type, distance)"""
+    direction: np.ndarray
+    """(type, type, distance, 2, angle) cos θ and φ of the second atom, as the first sees it."""
+    twist: np.ndarray
+    """(type, type, distance, angle) The dihedral χ between their axes."""
+
+    @classmethod
+    def zeros(cls, dtype: type) -> "Tables":
+        shape = (len(ATOM_TYPES), len(ATOM_TYPES), DISTANCE_BINS)
+        return cls(*(np.zeros(shape + angles, dtype) for angles in [(), (2, ANGLE_BINS), (ANGLE_BINS,)]))
+
+
+@dataclass(frozen=True, eq=False)
+class TypedAtoms:
+    """A structure's atoms as the potential needs them, for any number of conformations."""
+
+    atoms: Ints
+    types: Ints
+    positions: Ints
+    """In the sequence; each chain starts far from the last."""
+    anchors: Ints
+    """(n, 2) The atoms that set each one's axes, or -1 if they are missing."""
+    terminal: np.ndarray
+    """Whether the second anchor is a neighbour of the first, and not of the atom."""
+
+    def count(self, xyz: Floats, counts: Tables) -> None:
+        """Add each pair to `counts`, under (earlier atom, later atom) where the order does not matter."""
+        _visit(*self._arguments(xyz), counts, np.zeros((len(self.atoms), 2)), True)
+
+    def energies(self, xyz: Floats, energies: Tables) -> Floats:
+        """(n, 2) Each atom's half of the distance and the angular terms of its pairs."""
+        shares = np.zeros((len(self.atoms), 2))
+        _visit(*self._arguments(xyz), energies, shares, False)
+        return shares / 2
+
+    def _arguments(self, xyz: Floats) -> tuple:
+        padded = np.vstack([xyz, np.full(3, np.nan)])
+        own = padded[self.atoms]
+        first, second = (unit(padded[anchor] - own) for anchor in self.anchors.T)
+        z = np.where(self.terminal[:, None], first, unit(first + second))
+        y = unit(np.cross(z, second))
+        frames = np.stack([np.cross(y, z), y, z], axis=1)
+        present, oriented = ~np.isnan(own[:, 0]), ~np.isnan(y[:, 0])
+        columns = np.ascontiguousarray(np.nan_to_num(own).T, np.float32)
+        return columns, np.nan_to_num(frames).astype(np.float32), present, oriented, self.types, self.positions
+
+
+def typed_atoms(structure: Structure) -> TypedAtoms:
+    rows = []
+    numbers = np.array([residue.number for residue in structure.residues])
+    steps = np.where(structure.linked[:-1], 1, np.maximum(np.diff(numbers), 2))
+    steps[np.diff(structure.chain_of) != 0] = ANGULAR_SEPARATION
+    positions = np.cumsum([0, *steps])
+    slots = structure.slots.tolist()
+    for residue in structure.amino_acids.tolist():
+        name, own = structure.residues[residue].name, slots[residue]
+        before = slots[residue - 1][C] if residue and structure.linked[residue - 1] else -1
+        for slot, (first, second, terminal) in enumerate(_ANCHORS[name]):
+            if own[slot] >= 0:
+                other = before if slot == N else own[second]
+                rows.append((own[slot], _FIRST_TYPE[name] + slot, positions[residue], own[first], other, terminal))
+    table = np.array(rows)
+    return TypedAtoms(*np.ascontiguousarray(table[:, :3].T), table[:, 3:5], table[:, 5].astype(bool))
+
+
+def _anchors(acid: AminoAcid) -> list[tuple[int, int, bool]]:
+    def neighbours(slot: int) -> list[int]:
+        return sorted(a + b - slot for a, b in acid.bonds if slot in (a, b) and OXT not in (a, b))
+
+    rows = [(CA, -1, False)]  # N takes the C before it
+    for slot in range(1, len(acid.atoms)):
+        first, *others = neighbours(slot)
+        second = others[0] if others else next(atom for atom in neighbours(first) if atom != slot)
+        rows.append((first, second, not others))
+    return rows
+
+
+_ANCHORS = {name: _anchors(acid) for name, acid in AMINO_ACIDS.items()}
+
+
+@_kernel
+def _visit(
+    xyz: Floats,
+    frames: Floats,
+    present: np.ndarray,
+    oriented: np.ndarray,
+    types: Ints,
+    positions: Ints,
+    tables: Tables,
+    shares: Floats,
+    counting: bool,
+) -> None:
+    n = len(types)
+    squares, near = np.empty(n, np.float32), np.empty(n, np.int64)
+    distance, direction, twist = tables
+    for i in range(n):
+        if not present[i]:
+            continue
+        for j in range(i + 1, n):
+            squares[j] = (xyz[0, j] - xyz[0, i]) ** 2 + (xyz[1, j] - xyz[1, i]) ** 2 + (xyz[2, j] - xyz[2, i]) ** 2
+        found = 0
+        for j in range(i + 1, n):
+            near[found] = j
+            found += (squares[j] < DISTANCE_EDGES[-1] ** 2) & present[j] & (positions[j] != positions[i])
+        for j in near[:found]:
+            r = max(np.sqrt(squares[j]), np.float32(1e-3))
+            a, b, shell = types[i], types[j], _BIN_OF_HALF_ANGSTROM[int(2 * r)]
+            if counting:
+                distance[a, b, shell] += 1
+            else:
+                shares[i, 0] += distance[a, b, shell]
+                shares[j, 0] += distance[a, b, shell]
+            if positions[j] - positions[i] < ANGULAR_SEPARATION or not (oriented[i] and oriented[j]):
+                continue
+            u = ((xyz[0, j] - xyz[0, i]) / r, (xyz[1, j] - xyz[1, i]) / r, (xyz[2, j] - xyz[2, i]) / r)
+            theta_i, phi_i, theta_j, phi_j, chi = _angle_bins(frames, i, j, u)
+            if counting:
+                direction[a, b, shell, 0, theta_i] += 1
+                direction[a, b, shell, 1, phi_i] += 1
+                direction[b, a, shell, 0, theta_j] += 1
+                direction[b, a, shell, 1, phi_j] += 1
+                twist[a, b, shell, chi] += 1
+            else:
+                angular = direction[a, b, shell, 0, theta_i] + direction[a, b, shell, 1, phi_i]
+                angular += direction[b, a, shell, 0, theta_j] + direction[b, a, shell, 1, phi_j]
+                angular += twist[a, b, shell, chi]
+                shares[i, 1] += angular
+                shares[j, 1] += angular
+
+
+@numba.njit(inline="always")
+def _angle_bins(frames: Floats, i: int, j: int, u: tuple) -> tuple:
+    """The five angles' bins for atoms i and j, with `u` the unit vector from i to j."""
+    zi, zj = (frames[i, 2, 0], frames[i, 2, 1], frames[i, 2, 2]), (frames[j, 2, 0], frames[j, 2, 1], frames[j, 2, 2])
+    cos_i, cos_j = _along(frames, i, 2, u), -_along(frames, j, 2, u)
+    normal = (zi[1] * zj[2] - zi[2] * zj[1], zi[2] * zj[0] - zi[0] * zj[2], zi[0] * zj[1] - zi[1] * zj[0])
+    return (
+        min(int((cos_i + 1) * (ANGLE_BINS // 2)), ANGLE_BINS - 1),
+        _sector(_along(frames, i, 0, u), _along(frames, i, 1, u)),
+        min(int((cos_j + 1) * (ANGLE_BINS // 2)), ANGLE_BINS - 1),
+        _sector(-_along(frames, j, 0, u), -_along(frames, j, 1, u)),
+        _sector(_along(frames, i, 2, zj) + cos_i * cos_j, u[0] * normal[0] + u[1] * normal[1] + u[2] * normal[2]),
+    )
+
+
+@numba.njit(inline="always")
+def _along(frames: Floats, atom: int, axis: int, v: tuple) -> float:
+    return frames[atom, axis, 0] * v[0] + frames[atom, axis, 1] * v[1] + frames[atom, axis, 2] * v[2]
+
+
+@numba.njit(inline="always")
+def _sector(x: float, y: float) -> int:
+    """Which 30° of the circle (x, y) lies in, counted from the x axis. An arctangent would take far longer."""
+    in_quadrant = int(3 * y * y > x * x) + int(y * y > 3 * x * x)
+    in_half = in_quadrant if x >= 0 else 5 - in_quadrant
+    return in_half if y >= 0 else 11 - in_half

@@ -1,0 +1,92 @@
+"""Our own direct-space forces, in place of OpenMM's, which take three quarters of a step on the CPU."""
+
+import math
+
+import numpy as np
+import openmm
+from numpy.polynomial import Chebyshev, Polynomial
+from openmm import unit
+from scipy import sparse
+from scipy.special import erf
+
+from emenda.arrays import Floats
+from emenda.simulation.pair_kernel import Pairs, direct_space
+
+_COULOMB = 138.93545764438198  # kJ/mol nm/e²
+_DEGREE = 9
+
+
+class DirectSpace:
+    """The function behind an OpenMM `PythonForce`. Clear `with_energy` while only forces are used."""
+
+    def __init__(self, force: openmm.NonbondedForce) -> None:
+        atoms = _plain([force.getParticleParameters(index) for index in range(force.getNumParticles())])
+        exceptions = _plain([force.getExceptionParameters(index) for index in range(force.getNumExceptions())])
+        exceptions = exceptions.reshape(-1, 5)
+        excluded = exceptions[:, :2].astype(np.int64)
+        table = sparse.coo_array((np.ones(len(excluded)), tuple(excluded.T)), shape=(len(atoms),) * 2)
+        table = (table + table.T).tocsr()
+        cutoff = force.getCutoffDistance().value_in_unit(unit.nanometer)
+        alpha = math.sqrt(-math.log(2 * force.getEwaldErrorTolerance())) / cutoff
+        charges, sigmas, epsilons = atoms.T
+        self.pairs = Pairs(
+            cutoff,
+            np.column_stack([charges * math.sqrt(_COULOMB), sigmas / 2, 2 * np.sqrt(epsilons)]),
+            table.indptr.astype(np.int64),
+            table.indices.astype(np.int64),
+            excluded,
+            exceptions[:, 2:] * (_COULOMB, 1, 4),
+            *_screening(alpha, cutoff),
+        )
+        self.tail = _dispersion_tail(atoms[:, 1:], cutoff) if force.getUseDispersionCorrection() else 0.0
+        self.with_energy = True
+
+    def __call__(self, state: openmm.State) -> tuple[float, Floats]:
+        xyz = state.getPositions(asNumpy=True)._value  # already in nm; value_in_unit would copy it
+        box = state.getPeriodicBoxVectors(asNumpy=True)._value
+        if not np.abs(xyz).max() < 1e6:  # the kernel must not index by them
+            return math.nan, np.full_like(xyz, math.nan)
+        energy, forces = direct_space(xyz, box, self.pairs, self.with_energy)
+        return energy + self.tail / box.diagonal().prod(), forces
+
+
+def take_over_direct_space(system: openmm.System) -> DirectSpace | None:
+    """Move the direct space of plain PME to our kernel. Any other system is left as it is."""
+    for force in system.getForces():
+        if (
+            isinstance(force, openmm.NonbondedForce)
+            and force.getNonbondedMethod() == force.PME
+            and not force.getUseSwitchingFunction()
+        ):
+            function = DirectSpace(force)
+            force.setIncludeDirectSpace(False)
+            carrier = openmm.PythonForce(function)
+            carrier.setUsesPeriodicBoundaryConditions(True)
+            system.addForce(carrier)
+            return function
+    return None
+
+
+def _plain(rows: list) -> Floats:
+    return np.array([[getattr(value, "_value", value) for value in row] for row in rows], float)
+
+
+def _screening(alpha: float, cutoff: float) -> tuple[tuple, tuple]:
+    def potential(r: Floats) -> Floats:
+        return erf(alpha * r) / r
+
+    def force(r: Floats) -> Floats:
+        return (potential(r) - 2 * alpha / math.sqrt(math.pi) * np.exp(-((alpha * r) ** 2))) / r**2
+
+    fits = (Chebyshev.interpolate(lambda x, f=f: f(cutoff * np.sqrt((x + 1) / 2)), _DEGREE) for f in (potential, force))
+    energy_terms, force_terms = (tuple(fit.convert(kind=Polynomial).coef[::-1].astype(np.float32)) for fit in fits)
+    return energy_terms, force_terms
+
+
+def _dispersion_tail(parameters: Floats, cutoff: float) -> float:
+    """The energy beyond the cutoff, times the volume, averaged over pairs as OpenMM does it."""
+    kinds, counts = np.unique(parameters, axis=0, return_counts=True)
+    sigma, epsilon = (kinds[:, 0, None] + kinds[:, 0]) / 2, np.sqrt(kinds[:, 1, None] * kinds[:, 1])
+    pair_counts = np.outer(counts, counts) + np.diag(counts)
+    tails = epsilon * (sigma**12 / (9 * cutoff**9) - sigma**6 / (3 * cutoff**3))
+    return float(8 * math.pi * len(parameters) ** 2 * np.average(tails, weights=pair_counts))

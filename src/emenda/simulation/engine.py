@@ -1,0 +1,126 @@
+"""One system on one platform: stepping it, heating it and reading it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import openmm
+from openmm import unit
+
+from emenda.arrays import Floats
+from emenda.errors import SimulationError
+from emenda.simulation.direct_space import take_over_direct_space
+from emenda.simulation.forces import STRENGTH
+from emenda.simulation.platforms import GPU_PLATFORMS, make_context
+from emenda.units import ANGSTROM_PER_NM
+
+_DYNAMICS, _SCALING = 0, 1
+
+
+class Snapshot(NamedTuple):
+    """All that dynamics need to go on, on any platform, in Å and ps."""
+
+    xyz: Floats
+    velocities: Floats
+    box: Floats
+    temperature: float
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    timestep: float
+    """In ps."""
+    friction: float
+    """In 1/ps."""
+
+
+class Engine:
+    """Langevin dynamics whose temperature and restraint strength can change between any two steps."""
+
+    def __init__(self, system: openmm.System, dynamics: Dynamics, platform: str) -> None:
+        self._on_gpu = platform in GPU_PLATFORMS
+        self._direct_space = take_over_direct_space(system) if platform == "CPU" else None
+        self._system, self._platform = system, platform
+        self._thermostat = openmm.LangevinMiddleIntegrator(300, dynamics.friction, dynamics.timestep)
+        # A second integrator scales the velocities where they are, which spares a GPU two copies.
+        self._scaler = openmm.CustomIntegrator(0)
+        self._scaler.addGlobalVariable("factor", 1)
+        self._scaler.addComputePerDof("v", "factor * v")
+        self._integrator = openmm.CompoundIntegrator()
+        self._integrator.addIntegrator(self._thermostat)
+        self._integrator.addIntegrator(self._scaler)
+        self._context: openmm.Context = None
+        self._temperature = 0.0
+
+    def load(self, snapshot: Snapshot, seed: int) -> None:
+        """Go to a snapshot. A GPU takes only its first seed: a new context is slow there, and repeats nothing anyway."""
+        self._thermostat.setRandomNumberSeed(seed)
+        self._scaler.setRandomNumberSeed(seed)
+        if self._context is None:
+            self._context = make_context(self._system, self._integrator, self._platform)
+            self._restrained = STRENGTH in self._context.getParameters()
+        elif not self._on_gpu:
+            self._context.reinitialize()
+        self._context.setPeriodicBoxVectors(*(snapshot.box / ANGSTROM_PER_NM))
+        self._context.setPositions(snapshot.xyz / ANGSTROM_PER_NM)
+        self._context.setVelocities(snapshot.velocities / ANGSTROM_PER_NM)
+        self._thermostat.setTemperature(snapshot.temperature)
+        self._temperature = snapshot.temperature
+
+    def snapshot(self) -> Snapshot:
+        state = self._context.getState(positions=True, velocities=True)
+        vectors = (state.getPositions(True), state.getVelocities(True), state.getPeriodicBoxVectors(True))
+        xyz, velocities, box = (ANGSTROM_PER_NM * v.value_in_unit_system(unit.md_unit_system) for v in vectors)
+        if not np.isfinite(xyz + velocities).all():
+            raise SimulationError("coordinates are no longer numbers")
+        return Snapshot(xyz, velocities, box, self._temperature)
+
+    def positions(self) -> Floats:
+        return self._context.getState(positions=True).getPositions(asNumpy=True).value_in_unit(unit.angstrom)
+
+    def step(self, count: int) -> None:
+        if self._direct_space:
+            self._direct_space.with_energy = self._has_barostat
+        try:
+            self._integrator.step(count)
+        except openmm.OpenMMException as error:
+            raise SimulationError(str(error).split(".")[0]) from None
+        finally:
+            if self._direct_space:
+                self._direct_space.with_energy = True
+
+    def minimise(self, iterations: int) -> None:
+        openmm.LocalEnergyMinimizer.minimize(self._context, maxIterations=iterations)
+
+    def energy(self, strength: float) -> float:
+        """The potential energy at this strength of the restraint, which then stays set."""
+        self.set_strength(strength)
+        try:
+            energy = self._context.getState(energy=True).getPotentialEnergy().value_in_unit(unit.kilojoule_per_mole)
+        except openmm.OpenMMException as error:
+            raise SimulationError(str(error).split(".")[0]) from None
+        if not np.isfinite(energy):
+            raise SimulationError("the energy is no longer a number")
+        return float(energy)
+
+    def set_strength(self, strength: float) -> None:
+        if self._restrained:
+            self._context.setParameter(STRENGTH, strength)
+
+    def set_temperature(self, temperature: float) -> None:
+        """Move the thermostat, and scale the velocities with it, so that only the potential energy has to follow."""
+        self._scaler.setGlobalVariable(0, np.sqrt(temperature / self._temperature))
+        self._integrator.setCurrentIntegrator(_SCALING)
+        self._integrator.step(1)
+        self._integrator.setCurrentIntegrator(_DYNAMICS)
+        self._thermostat.setTemperature(temperature)
+        self._temperature = temperature
+
+    @property
+    def _has_barostat(self) -> bool:
+        return openmm.MonteCarloBarostat.Pressure() in self._context.getParameters()
+
+
+def new_seed(rng: np.random.Generator) -> int:
+    """OpenMM takes 0 to mean a seed of its own choice."""
+    return int(rng.integers(1, 2**31 - 1))

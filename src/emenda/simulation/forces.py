@@ -1,0 +1,87 @@
+"""A restraint as OpenMM forces."""
+
+import numpy as np
+import openmm
+
+from emenda.arrays import Floats, Ints
+from emenda.restraints.terms import REPULSION_CUTOFF, Restraint
+from emenda.structure.bonds import Bonds
+from emenda.units import ANGSTROM_PER_NM
+
+STRENGTH = "strength"
+"""The context's parameter λ, which scales every term."""
+TETHER = "tether"
+
+_IN_ANGSTROMS = f"; x = {ANGSTROM_PER_NM} * r"
+_FORMULAS = {
+    "bonds": "k * (x - x0)^2 / 2" + _IN_ANGSTROMS,
+    "angles": "k * (theta - x0)^2 / 2",
+    "rigid_dihedrals": "k * d^2 / 2; d = e - 2 * pi * floor(e / (2 * pi) + 0.5); e = theta - x0; pi = " + str(np.pi),
+    "flexible_dihedrals": "k * (1.5 - cos(theta - x0) - cos(3 * (theta - x0)) / 2)",
+    "contacts": "k * s * (s - 2); s = (x0 / x)^6" + _IN_ANGSTROMS,
+    "wells": "(-k) * exp(-((x - x0) / width)^2 / 2)" + _IN_ANGSTROMS,
+}
+_KINDS = {
+    2: (openmm.CustomBondForce, "addPerBondParameter", "addBond"),
+    3: (openmm.CustomAngleForce, "addPerAngleParameter", "addAngle"),
+    4: (openmm.CustomTorsionForce, "addPerTorsionParameter", "addTorsion"),
+}
+
+
+def add_restraint(system: openmm.System, restraint: Restraint, particles: Ints) -> None:
+    """Add λV to `system`, with λ at 1. The restraint's atom i is `particles[i]`."""
+    for name, terms in restraint.term_sets().items():
+        if len(terms.atoms):
+            system.addForce(_listed(_FORMULAS[name], particles[terms.atoms], np.column_stack(terms[1:])))
+    if restraint.repulsion:
+        _add_repulsion(system, restraint, particles)
+
+
+def tether_force(particles: Ints, xyz: Floats, stiffness: Floats) -> openmm.CustomExternalForce:
+    """Springs to (n, 3) places, in kJ/mol/Å², whose pull levels off at 1 Å so that a wrong place strains nothing."""
+    scale = ANGSTROM_PER_NM
+    force = openmm.CustomExternalForce(
+        f"{TETHER} * k * sqrt(1 + ({scale} * x - x0)^2 + ({scale} * y - y0)^2 + ({scale} * z - z0)^2)"
+    )
+    force.addGlobalParameter(TETHER, 1)
+    for name in ("x0", "y0", "z0", "k"):
+        force.addPerParticleParameter(name)
+    for particle, row in zip(particles.tolist(), np.column_stack([xyz, stiffness]).tolist(), strict=True):
+        force.addParticle(particle, row)
+    return force
+
+
+def _listed(formula: str, particles: Ints, parameters: Floats) -> openmm.Force:
+    kind, declare, add = _KINDS[particles.shape[1]]
+    force = kind(f"{STRENGTH} * {formula}")
+    force.addGlobalParameter(STRENGTH, 1)
+    for name in ("x0", "k", "width")[: parameters.shape[1]]:
+        getattr(force, declare)(name)
+    for row, values in zip(particles.tolist(), parameters.tolist(), strict=True):
+        getattr(force, add)(*row, values)
+    return force
+
+
+def _add_repulsion(system: openmm.System, restraint: Restraint, particles: Ints) -> None:
+    """OpenMM wants all nonbonded forces to share their exclusions, so contacts get their repulsion taken back."""
+    within_cutoff = f"step({REPULSION_CUTOFF} - x) / x^12" + _IN_ANGSTROMS
+    force = openmm.CustomNonbondedForce(f"{STRENGTH} * {restraint.repulsion} * {within_cutoff}")
+    force.addGlobalParameter(STRENGTH, 1)
+    for _ in range(system.getNumParticles()):
+        force.addParticle([])
+    bonded = particles[np.unique(restraint.bonds.atoms)]
+    force.addInteractionGroup(bonded.tolist(), bonded.tolist())
+    main = next((other for other in system.getForces() if isinstance(other, openmm.NonbondedForce)), None)
+    if main is None:
+        excluded = particles[Bonds(restraint.bonds.atoms, len(particles)).within(3)].tolist()
+    else:
+        excluded = [main.getExceptionParameters(index)[:2] for index in range(main.getNumExceptions())]
+        force.setNonbondedMethod(force.CutoffPeriodic)
+        force.setCutoffDistance(main.getCutoffDistance())
+    for pair in excluded:
+        force.addExclusion(*pair)
+    system.addForce(force)
+    contacts = particles[restraint.contact_pairs]
+    contacts = contacts[np.isin(contacts, bonded).all(axis=1)]
+    if len(contacts):
+        system.addForce(_listed(f"({-restraint.repulsion}) * {within_cutoff}", contacts, np.empty((len(contacts), 0))))

@@ -1,0 +1,35 @@
+"""Which of OpenMM's platforms to run on."""
+
+from functools import cache
+
+import openmm
+
+from emenda.errors import InputError
+
+GPU_PLATFORMS = ("CUDA", "HIP", "OpenCL")
+
+
+@cache
+def choose_platform(wanted: str = "auto") -> str:
+    """The fastest platform that works on this machine, or the one wanted if it does."""
+    if wanted != "auto":
+        if fault := _fault(wanted):
+            raise InputError(f"--platform {wanted} does not work here ({fault}). Leave it out to use the fastest.")
+        return wanted
+    return next(name for name in (*GPU_PLATFORMS, "CPU") if name == "CPU" or not _fault(name))
+
+
+def make_context(system: openmm.System, integrator: openmm.Integrator, platform: str) -> openmm.Context:
+    """On the CPU a context takes one core, which makes it repeatable; copies take the other cores."""
+    properties = {"Precision": "mixed"} if platform in GPU_PLATFORMS else {"Threads": "1"} if platform == "CPU" else {}
+    return openmm.Context(system, integrator, openmm.Platform.getPlatformByName(platform), properties)
+
+
+def _fault(platform: str) -> str | None:
+    system = openmm.System()
+    system.addParticle(1)
+    try:
+        make_context(system, openmm.VerletIntegrator(0.001), platform)
+    except openmm.OpenMMException as error:
+        return str(error)
+    return None

@@ -1,0 +1,48 @@
+"""From a fresh box of water to one that is ready to walk."""
+
+import numpy as np
+import openmm
+from openmm import unit
+
+from emenda.arrays import Floats, Ints
+from emenda.simulation.engine import Dynamics, Engine, Snapshot, new_seed
+from emenda.simulation.forces import tether_force
+from emenda.simulation.protocols import Protocol
+from emenda.simulation.systems import Machine, load_system
+from emenda.tempering.ensemble import to_beta
+from emenda.tempering.mean_energy import EnergySamples
+
+_TETHER = 10.0  # kJ/mol/Å²
+_STRONG_FRICTION = 20.0  # 1/ps, so that the energy keeps up with the temperature
+_SCAN_POINTS = 30
+
+
+def equilibrate(machine: Machine, fresh: Snapshot, held: Ints, time: float, seed: int) -> Snapshot:
+    """Minimise, warm up and find the density at 1 bar, with the particles `held` in place."""
+    rng, system = np.random.default_rng(seed), load_system(machine.system_file)
+    system.addForce(tether_force(held, fresh.xyz[held], np.full(len(held), _TETHER)))
+    if system.usesPeriodicBoundaryConditions():
+        barostat = openmm.MonteCarloBarostat(1 * unit.bar, fresh.temperature, 10)
+        barostat.setRandomNumberSeed(new_seed(rng))
+        system.addForce(barostat)
+    timestep = machine.dynamics.timestep
+    engine = Engine(system, Dynamics(timestep, _STRONG_FRICTION), machine.platform)
+    engine.load(fresh, new_seed(rng))
+    engine.set_strength(0)
+    engine.minimise(iterations=100)
+    engine.step(round(time / timestep))
+    return engine.snapshot()
+
+
+def scan(machine: Machine, start: Snapshot, protocol: Protocol, seed: int) -> Floats:
+    """The sums of `EnergySamples` on a way up through the temperatures and down again, whose lags cancel."""
+    span, samples = protocol.span, EnergySamples.empty(protocol.span, protocol.fading)
+    engine = Engine(load_system(machine.system_file), Dynamics(protocol.timestep, _STRONG_FRICTION), machine.platform)
+    engine.load(start, new_seed(np.random.default_rng(seed)))
+    ladder = np.linspace(span.coldest, span.hottest, _SCAN_POINTS)
+    for temperature in [*ladder, *ladder[::-1]]:
+        engine.set_temperature(temperature)
+        engine.set_strength(span.strength(temperature))
+        engine.step(protocol.steps(protocol.scan / (2 * _SCAN_POINTS)))
+        samples.add(to_beta(temperature), engine.energy(span.walk_strength))
+    return samples.sums

@@ -1,0 +1,71 @@
+"""Solvated systems, and the file from which any worker on any machine rebuilds one."""
+
+import gzip
+import zlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import openmm
+from openmm import app, unit
+
+from emenda.errors import InputError
+from emenda.runs.atomic import replacing
+from emenda.simulation.engine import Dynamics, Engine, Snapshot
+from emenda.simulation.molecules import Molecules
+from emenda.simulation.protocols import Protocol
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What a worker needs to make an engine. It is small, so every task carries it."""
+
+    system_file: Path
+    dynamics: Dynamics
+    platform: str
+
+    def engine(self) -> Engine:
+        """One that this process keeps between tasks, since reading and compiling a system takes seconds."""
+        return _kept_engine(self, self.system_file.stat().st_mtime_ns)
+
+
+def periodic_system(molecules: Molecules, protocol: Protocol) -> openmm.System:
+    return molecules.system(
+        nonbondedMethod=app.PME,
+        nonbondedCutoff=protocol.cutoff * unit.angstrom,
+        constraints=app.HBonds,
+        hydrogenMass=protocol.hydrogen_mass and protocol.hydrogen_mass * unit.amu,
+        removeCMMotion=False,  # the thermostat damps drift
+    )
+
+
+def at_rest(molecules: Molecules, temperature: float) -> Snapshot:
+    vectors = molecules.topology.getPeriodicBoxVectors()
+    box = 1e3 * np.eye(3) if vectors is None else np.array(vectors.value_in_unit(unit.angstrom))
+    return Snapshot(molecules.xyz, np.zeros_like(molecules.xyz), box, temperature)
+
+
+def save_system(system: openmm.System, path: Path) -> None:
+    with replacing(path) as stream:
+        stream.write(gzip.compress(openmm.XmlSerializer.serialize(system).encode(), 1, mtime=0))
+
+
+def load_system(path: Path) -> openmm.System:
+    try:
+        text = gzip.decompress(path.read_bytes()).decode()
+        # OpenMM would unpickle a PythonForce, whose name an XML entity could disguise.
+        if "Python" in text or "&" in text:
+            raise ValueError("it may hold code")
+        return openmm.XmlSerializer.deserialize(text)
+    except (OSError, EOFError, ValueError, zlib.error, openmm.OpenMMException) as error:
+        raise InputError(f"{path} cannot be used: {error}. Restore it, or start again with another --out.") from None
+
+
+@lru_cache(maxsize=1)
+def _kept_engine(machine: Machine, written: int) -> Engine:
+    return Engine(load_system(machine.system_file), machine.dynamics, machine.platform)
+
+
+def forget_engine() -> None:
+    _kept_engine.cache_clear()

@@ -1,0 +1,29 @@
+"""How well a walk has covered its range."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy.integrate import quad
+
+from emenda.arrays import Floats
+from emenda.tempering.ensemble import TemperatureRange, Window, to_beta
+
+_END_SHARE = 0.05  # of the range, which counts as its end
+
+
+def crossings(temperatures: Floats, span: TemperatureRange) -> int:
+    """How often a walk went from one end of the range to the other. A round trip is two.
+
+    >>> crossings(np.array([293, 400, 499, 450, 498, 300, 350]), TemperatureRange())
+    2
+    """
+    place = (temperatures - span.coldest) / (span.hottest - span.coldest)
+    at_an_end = place[(place < _END_SHARE) | (place > 1 - _END_SHARE)]
+    return int(np.count_nonzero(np.diff(at_an_end > 0.5)))
+
+
+def expected_shares(window: Window, temperature_edges: Floats) -> Floats:
+    """The share of its time that a copy in `window` should spend in each bin of temperature."""
+    betas = to_beta(temperature_edges)
+    masses = np.array([quad(lambda beta: np.exp(window.log_weight(beta)), *ends)[0] for ends in pairwise(betas)])
+    return masses / masses.sum()

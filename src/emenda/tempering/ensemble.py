@@ -1,0 +1,82 @@
+"""The distribution that PCST samples: P(X, β) ∝ exp(-β[E₀ + λ(T)V]) w(β) / Z(β), with β in mol/kJ."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from emenda.units import BOLTZMANN
+
+
+@dataclass(frozen=True)
+class TemperatureRange:
+    """The temperatures of the walk, and the restraint's strength λ, which rises from 0 to `max_strength` across them."""
+
+    coldest: float = 293.0
+    hottest: float = 500.0
+    max_strength: float = 12.0
+
+    @property
+    def betas(self) -> tuple[float, float]:
+        """The least β and the greatest."""
+        return to_beta(self.hottest), to_beta(self.coldest)
+
+    def strength(self, temperature: float) -> float:
+        return self.max_strength * (temperature - self.coldest) / (self.hottest - self.coldest)
+
+    @property
+    def walk_strength(self) -> float:
+        """-c. The energy that drives the walk, E′ = ∂(βH)/∂β = E₀ - cV, is the Hamiltonian at this strength."""
+        return self.strength(0)
+
+
+@dataclass(frozen=True)
+class Window:
+    """One copy's weight in β: w(β) = β^-γ exp(-(β - centre)² / 2 width²)."""
+
+    centre: float
+    width: float
+    gamma: float = 1.0
+
+    def log_weight(self, beta: Any) -> Any:
+        return -self.gamma * np.log(beta) - (beta - self.centre) ** 2 / (2 * self.width**2)
+
+    def slope(self, beta: float) -> float:
+        """d ln w / dβ"""
+        return -self.gamma / beta - (beta - self.centre) / self.width**2
+
+
+def windows(count: int) -> tuple[Window, ...]:
+    """The paper's cold and hot windows; more copies are spread between them.
+
+    >>> windows(2)
+    (Window(centre=0.38, width=0.05, gamma=1.0), Window(centre=0.27, width=0.13, gamma=1.0))
+    """
+    return tuple(Window(*row) for row in np.linspace((0.38, 0.05), (0.27, 0.13), count).tolist())
+
+
+def exchange_probability(a: Window, beta_a: float, b: Window, beta_b: float) -> float:
+    """Chance that two copies swap windows. No energy enters, so it does not fall with system size."""
+    gain = a.log_weight(beta_b) + b.log_weight(beta_a) - a.log_weight(beta_a) - b.log_weight(beta_b)
+    return math.exp(min(0.0, gain))
+
+
+def exchange(
+    ladder: tuple[Window, ...], held: list[int], betas: list[float], rng: np.random.Generator
+) -> tuple[list[int], int]:
+    """Try one swap between each two neighbouring windows: the window that each copy then holds, and the swaps made."""
+    held, made = list(held), 0
+    for lower in range(len(ladder) - 1):
+        a, b = held.index(lower), held.index(lower + 1)
+        if rng.random() < exchange_probability(ladder[lower], betas[a], ladder[lower + 1], betas[b]):
+            held[a], held[b], made = held[b], held[a], made + 1
+    return held, made
+
+
+def to_beta(temperature: Any) -> Any:
+    return 1 / (BOLTZMANN * temperature)
+
+
+def to_temperature(beta: Any) -> Any:
+    return 1 / (BOLTZMANN * beta)

@@ -1,0 +1,131 @@
+"""The stages of `refine` in explicit water: setting the run up, driving it, and selecting from its frames."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emenda.errors import InputError
+from emenda.runs.executors import core_count, local_executor
+from emenda.runs.progress import note
+from emenda.runs.stopping import Deadline
+from emenda.scoring.potential import Potential
+from emenda.selection.blind import ENOUGH_FRAMES, MODEL_COUNT, Candidate, cold_frames, select
+from emenda.selection.clustering import evenly
+from emenda.simulation.checkpoints import SYSTEM, Checkpoint
+from emenda.simulation.forces import add_restraint
+from emenda.simulation.molecules import in_water, with_hydrogens
+from emenda.simulation.pcst import Tempering, ns_per_day
+from emenda.simulation.platforms import GPU_PLATFORMS, choose_platform
+from emenda.simulation.protocols import PROTOCOLS
+from emenda.simulation.systems import at_rest, periodic_system, save_system
+from emenda.structure.model import Structure
+from emenda.tempering.diagnostics import crossings, expected_shares
+from emenda.tempering.ensemble import windows
+from emenda.units import format_time
+from emenda.workflows.refine_settings import RefineSettings, SelectionSettings
+from emenda.workflows.restraints import BuiltRestraint
+
+
+@contextmanager
+def tempering(settings: RefineSettings, deadline: Deadline) -> Iterator[Tempering]:
+    platform = choose_platform(settings.platform)
+    workers = 1 if platform in GPU_PLATFORMS else min(settings.copies, core_count())
+    note(f"Platform: {platform}.")
+    with local_executor(workers) as executor:
+        yield Tempering(settings.out, PROTOCOLS[settings.protocol], platform, settings.seed, executor, deadline)
+
+
+def begin(run: Tempering, built: BuiltRestraint, copies: int) -> Checkpoint:
+    protocol = run.protocol
+    solute = with_hydrogens(built.structure, protocol.force_field)
+    molecules = in_water(solute, protocol.box, protocol.clearance, protocol.cutoff)
+    note(f"Solvated: {len(molecules.xyz):,} atoms in a {protocol.box}, with the {built.kind} as restraint.")
+    system = periodic_system(molecules, protocol)
+    add_restraint(system, built.restraint, molecules.heavy)
+    save_system(system, run.folder / SYSTEM)
+    return run.prepare(at_rest(molecules, protocol.span.coldest), molecules.heavy, copies)
+
+
+def sampled_frames(folder: Path, state: Checkpoint, interval: float) -> np.ndarray:
+    """The saved frames; in a run too short to have five, the copies' last states as well."""
+    frames = state.frames(folder)
+    if len(frames) >= MODEL_COUNT:
+        return frames
+    last = [
+        (state.moves * interval, end.temperature, np.nan, copy, state.windows[copy], end.xyz[state.saved_particles])
+        for copy, end in enumerate(state.snapshots)
+    ]
+    return np.concatenate([frames, np.array(last, frames.dtype)])
+
+
+def select_from(
+    frames: np.ndarray, structure: Structure, potential: Potential, settings: SelectionSettings
+) -> tuple[list[Candidate], dict[str, Any]]:
+    """The candidates, and an account of how they were chosen."""
+    if frames["xyz"].shape[1:] != structure.xyz.shape:
+        raise InputError("The run's frames do not fit its start. Restore the run's folder, or choose another --out.")
+    chosen = cold_frames(frames["time"], frames["temperature"], settings.max_temperature)
+    candidates = select(structure, frames["xyz"][chosen], partial(potential.score_frames, structure), settings.clusters)
+    account = {
+        "max_temperature": settings.max_temperature,
+        "cold_frames": int((frames["temperature"] <= settings.max_temperature).sum()),
+        "frames_used": len(chosen),
+        "hottest_frame_used": float(frames["temperature"][chosen].max()),
+        "clusters": [{"frames": c.frame_count, "scores": np.round(c.scores, 1)} for c in candidates],
+    }
+    return candidates, account
+
+
+def describe_sampling(frames: np.ndarray, state: Checkpoint, protocol_name: str) -> dict[str, Any]:
+    protocol, copies = PROTOCOLS[protocol_name], len(state.snapshots)
+    time, edges = state.moves * protocol.walk_interval, np.linspace(protocol.span.coldest, protocol.span.hottest, 21)
+    scalars = {name: np.array(frames[name]) for name in ("time", "temperature", "copy", "window")}
+    walks = [np.flatnonzero(scalars["copy"] == copy) for copy in range(copies)]
+    # Early frames are saved more often, so each counts for the time since the one before.
+    spacing = np.zeros(len(frames))
+    for walk in walks:
+        spacing[walk] = np.diff(scalars["time"][walk], prepend=0)
+    return {
+        "time_per_copy_ps": time,
+        "copies": copies,
+        "atoms": len(state.snapshots[0].xyz),
+        "frames": len(frames),
+        "ns_per_day": ns_per_day(time * copies, state.seconds) if state.seconds else 0.0,
+        "crossings": sum(crossings(scalars["temperature"][walk], protocol.span) for walk in walks),
+        "exchanges": {"tried": state.exchanges_tried, "made": state.exchanges_made},
+        "walks": [
+            {name: scalars[name][walk[evenly(len(walk), 600)]].round(2) for name in ("time", "temperature", "window")}
+            for walk in walks
+        ],
+        "temperature_edges": edges,
+        "windows": [
+            {
+                "time_ps": np.histogram(scalars["temperature"], edges, weights=spacing * (scalars["window"] == index))[
+                    0
+                ],
+                "expected_share": expected_shares(window, edges),
+            }
+            for index, window in enumerate(windows(copies))
+        ],
+    }
+
+
+def sampling_warnings(sampling: dict[str, Any], selection: dict[str, Any]) -> list[str]:
+    warnings = []
+    if selection["cold_frames"] < ENOUGH_FRAMES:
+        warnings.append(
+            f"Only {selection['cold_frames']} of {sampling['frames']} frames were at or below "
+            f"{selection['max_temperature']:g} K, so the models come from the {selection['frames_used']} coldest, "
+            f"up to {selection['hottest_frame_used']:.0f} K."
+        )
+    if sampling["crossings"] < 2 * sampling["copies"]:
+        warnings.append(
+            f"This run sampled very little: {format_time(sampling['time_per_copy_ps'])} for each copy, with "
+            f"{sampling['crossings']} crossings of the temperature range. The paper ran 1000 ns. "
+            "Repeat the command with a longer --time to extend it."
+        )
+    return warnings
