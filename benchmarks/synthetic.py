@@ -15,6 +15,7 @@ class Basins:
 
     truth: np.ndarray
     true_transitions: sparse.csr_array
+    mean_counts: sparse.csr_array
     counts: sparse.csr_array
     expectations: np.ndarray
     measured: np.ndarray
@@ -36,10 +37,10 @@ def basins(states, observables, seed, bias=1.5, error=0.1, samples_per_state=200
     expectations = rng.normal(size=(6, observables))[basin] + 0.2 * offset @ rng.normal(size=(3, observables))
     expectations += 0.2 * rng.normal(size=(states, observables))
     truth, sigma = softmax(-energy), np.full(observables, error)
-    counts = draw_counts(metropolis(links, simulated), softmax(-simulated), samples_per_state * states, rng)
-    return Basins(
-        truth, metropolis(links, energy), counts, expectations, rng.normal(truth @ expectations, sigma), sigma
-    )
+    mean = expected_counts(metropolis(links, simulated), softmax(-simulated), samples_per_state * states)
+    counts = draw_counts(mean, rng)
+    measured = rng.normal(truth @ expectations, sigma)
+    return Basins(truth, metropolis(links, energy), mean, counts, expectations, measured, sigma)
 
 
 def _links(basin, offset, rng):
@@ -60,19 +61,31 @@ def metropolis(links, energy):
     return sparse.csr_array(moves + sparse.diags_array(1 - moves.sum(axis=1)))
 
 
-def draw_counts(transitions, populations, total, rng):
-    """Counts of short runs, half started from equilibrium and half spread evenly, as adaptive sampling does."""
-    starts = total * (populations + 1 / len(populations)) / 2
-    counts = sparse.csr_array(sparse.diags_array(starts) @ transitions)
-    counts.data = rng.poisson(np.maximum(counts.data, 0)).astype(float)
+def expected_counts(transitions, populations, total):
+    """Of short runs, half started from equilibrium and half spread evenly, as adaptive sampling does."""
+    return sparse.csr_array(sparse.diags_array(total * (populations + 1 / len(populations)) / 2) @ transitions)
+
+
+def draw_counts(mean, rng):
+    counts = mean.copy()
+    counts.data = rng.poisson(np.maximum(mean.data, 0)).astype(float)
     return counts
+
+
+def simulate(transitions, populations, runs, length, rng):
+    """Discrete trajectories (runs, length), started from equilibrium."""
+    cumulative, states = np.cumsum(transitions, axis=1)[:, :-1], [rng.choice(len(populations), runs, p=populations)]
+    for chance in rng.random((length - 1, runs, 1)):
+        states.append(np.sum(cumulative[states[-1]] < chance, axis=1))
+    return np.transpose(states)
 
 
 class Folding:
     """A reconstruction of the paper's model of three helices a, b and c, whose parameter table is not available.
 
     Each formed helix costs entropy and gains enthalpy, and each pair of formed helices packs. A biased variant scales
-    the enthalpies, so that folding is more favourable by `bias` kT. Rates follow Metropolis's rule.
+    the enthalpies, so that folding is less favourable by `bias` kT. The paper's printed rates, exp(-ΔF), do not give
+    Boltzmann's populations. Two rules that do are "symmetric", exp(-ΔF/2), and "metropolis".
     """
 
     FORMED = np.array(list(product([0, 1], repeat=3)))
@@ -80,14 +93,15 @@ class Folding:
     helicity = FORMED @ [0.30, 0.36, 0.34]
     quenching = np.where(FORMED[:, 2], 0.1, 0.8) - 0.05 * FORMED[:, 1]
 
-    def __init__(self, bias=0.0):
+    def __init__(self, bias=0.0, rule="symmetric"):
         helices = self.FORMED.sum(axis=1)
         enthalpy = -self.FORMED @ [3.0, 3.6, 3.3] - 1.34 * helices * (helices - 1) / 2
         self.energy = enthalpy * (1 + bias / enthalpy[self.FOLDED]) + 3.0 * helices  # ΔG of folding: -4.92 kT + bias
         self.populations = softmax(-self.energy)
         neighbours = np.abs(self.FORMED[:, None] - self.FORMED).sum(axis=2) == 1
-        self.rates = metropolis(sparse.coo_array(neighbours * 0.02), self.energy).toarray() - np.eye(8)
-        self.transitions = linalg.expm(self.rates)
+        uphill = self.energy - self.energy[:, None]
+        rates = 0.01 * neighbours * np.exp(-uphill / 2 if rule == "symmetric" else -np.maximum(uphill, 0))
+        self.transitions = linalg.expm(rates - np.diag(rates.sum(axis=1)))
 
     def counts(self, seed, total=2e7):
-        return draw_counts(sparse.csr_array(self.transitions), self.populations, total, np.random.default_rng(seed))
+        return draw_counts(expected_counts(self.transitions, self.populations, total), np.random.default_rng(seed))

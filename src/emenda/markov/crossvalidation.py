@@ -45,8 +45,8 @@ def choose_theta(log_prior: np.ndarray, evidence: Evidence) -> CrossValidation:
     folds = _folds(log_prior, deviations, evidence.whiten(derivatives), evidence)
     # The first θ is too large to matter: it moves neither the predictions nor the weights.
     mean = prior @ deviations
-    spread = scatter(deviations, prior, mean)
-    theta = 30 * max(np.vdot(spread, spread), np.linalg.norm(spread @ mean), 1e-9)
+    deviations -= mean
+    theta = 30 * max(np.einsum("i,ik,ik", prior, deviations, deviations), np.sqrt(prior @ (deviations @ mean) ** 2), 1)
 
     thetas, scores, scales, kept, excess = _descend(folds, theta, evidence.sets)
 
@@ -80,7 +80,7 @@ def _descend(folds: list["_Fold"], theta: float, sets: np.ndarray) -> tuple[np.n
         divergence = np.mean([fold.predict(theta, squares, log_variances) for fold in folds])
         score, scales = _score(squares, log_variances, sets)
         path.append((theta, score, scales, np.exp(-divergence), squares.sum() - np.count_nonzero(squares)))
-        stalled = score < best + 0.01 and (divergence > 0.05 or score < best - 1)
+        stalled = score < best + 0.01 * max(1, best - path[0][1]) and (divergence > 0.05 or score < best - 1)
         best, fruitless = max(best, score), fruitless + 1 if stalled else 0
         theta /= _RATIO if divergence > 0.01 else _RATIO**2
     thetas, scores, *others = map(np.array, zip(*path, strict=True))
@@ -119,12 +119,13 @@ class _Fold:
 
     def predict(self, theta: float, squares: np.ndarray, log_variances: np.ndarray) -> float:
         """Fill in the held-out squared z-scores and ln variances. Returns the fit's divergence from the prior."""
-        self.multipliers = self.dual.refine(theta, self.multipliers, tolerance=1e-3)
+        self.multipliers = self.dual.refine(theta, self.multipliers, tolerance=1e-2)
         log_weights = self.dual.log_weights(self.multipliers)
         weights = np.exp(log_weights)
         residuals = weights @ self.held
         held = scatter(self.held, weights, residuals)
-        fitted = self.dual.deviations.compress(self.multipliers != 0, axis=1)
+        pulling = self.multipliers != 0  # a bound that holds tells nothing
+        fitted = self.dual.centred if pulling.all() else self.dual.centred[:, pulling]
         fitted = scatter(fitted, weights, weights @ fitted)
         shared = fitted.T @ held
         unexplained = np.sum(held**2, axis=0) - np.sum(shared * ridge_solver(fitted, theta)(shared), axis=0)

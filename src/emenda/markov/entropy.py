@@ -4,7 +4,6 @@ A (n, k) holds each state's deviation from each measurement, in units of the err
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
@@ -14,26 +13,24 @@ from emenda.errors import ConvergenceError
 from emenda.markov.newton import MAX_STEPS, backtrack
 
 
-class InfeasibleError(ConvergenceError):
-    """With θ = 0, no populations match the data."""
-
-
-@dataclass(frozen=True, eq=False)
 class Dual:
-    log_prior: np.ndarray
-    deviations: np.ndarray
-    bounds: np.ndarray
-    """An upper bound (+1) can only push down, λ ≤ 0, and a lower bound (-1) only up."""
+    """It takes `deviations` over. An upper bound (+1) can only push down, λ ≤ 0, and a lower bound (-1) only up."""
+
+    def __init__(self, log_prior: np.ndarray, deviations: np.ndarray, bounds: np.ndarray) -> None:
+        self.log_prior, self.bounds = log_prior, bounds
+        # Centred, they keep their precision when the data lie far from every state.
+        self.offset = np.exp(log_prior) @ deviations
+        self.centred = np.subtract(deviations, self.offset, out=deviations)
 
     def log_weights(self, multipliers: np.ndarray) -> np.ndarray:
         """The paper's Eq. 1."""
-        exponents = self.log_prior + self.deviations @ multipliers
+        exponents = self.log_prior + self.centred @ multipliers
         return exponents - _log_sum_exp(exponents)
 
     def solve(self, theta: float) -> np.ndarray:
         """λ from no guess. θ is lowered in stages, since a long first step would pile all weight on one state."""
         multipliers = np.zeros(len(self.bounds))
-        stage = np.ptp(self.deviations @ (np.exp(self.log_prior) @ self.deviations)) / 100
+        stage = np.ptp(self.centred @ self.offset) / 100
         floor = max(theta, stage * 1e-12)
         while stage > 3 * floor:
             multipliers = self.refine(stage, multipliers, tolerance=0.1)
@@ -46,23 +43,23 @@ class Dual:
         for _ in range(MAX_STEPS):
             log_weights = self.log_weights(multipliers)
             weights = np.exp(log_weights)
-            mean = weights @ self.deviations
+            mean = weights @ self.centred + self.offset
             gradient = mean + theta * multipliers
             if theta == 0 and multipliers @ mean - weights @ (log_weights - self.log_prior) < self.log_prior.min() - 1:
-                raise InfeasibleError  # the dual is below what any feasible point allows
+                break  # the dual is below what any exact fit would allow
             step = self._newton_step(weights, mean, gradient, multipliers, theta)
             promise = -gradient @ step
             multipliers = self._advance(log_weights, mean, multipliers, step, theta, promise)
             if promise < tolerance * (1 + 1e-3 * theta * multipliers @ multipliers):
                 return multipliers
-        raise (InfeasibleError if theta == 0 else ConvergenceError)(
+        raise ConvergenceError(
             f"Reweighting did not converge at theta = {theta:g}. Try a larger theta, or check the errors' units."
         )
 
     def _newton_step(
         self, weights: np.ndarray, mean: np.ndarray, gradient: np.ndarray, multipliers: np.ndarray, theta: float
     ) -> np.ndarray:
-        spread = scatter(self.deviations, weights, mean)
+        spread = scatter(self.centred, weights, mean - self.offset)
         if not self.bounds.any():
             return -ridge_solver(spread, theta)(gradient)
         # Multipliers that the gradient would carry over their bound go straight to it, as in Bertsekas's method.
@@ -91,7 +88,7 @@ class Dual:
 
         def change(length: float) -> float:
             shift = moved(length) - start
-            centred = self.deviations @ shift - mean @ shift
+            centred = self.centred @ shift - (mean - self.offset) @ shift
             rounding = 1e-14 * (1 + np.abs(mean) @ np.abs(shift))
             return _log_sum_exp(log_weights + centred) + (mean + theta * (start + shift / 2)) @ shift - rounding
 

@@ -9,7 +9,7 @@ from scipy import linalg
 
 from emenda.errors import ConvergenceError, InputError
 from emenda.markov.crossvalidation import CrossValidation, choose_theta
-from emenda.markov.entropy import Dual, InfeasibleError
+from emenda.markov.entropy import Dual
 from emenda.markov.evidence import Evidence
 
 Theta = float | Literal["auto"]
@@ -69,7 +69,9 @@ def _balance_sets(log_prior: np.ndarray, evidence: Evidence) -> Evidence:
 def _reweight_at(log_prior: np.ndarray, evidence: Evidence, theta: float) -> Reweighting:
     try:
         log_weights, multipliers = _solve(log_prior, evidence, theta)
-    except InfeasibleError:
+    except ConvergenceError:
+        if theta > 0:
+            raise
         raise _out_of_reach(log_prior, evidence) from None
     weights = np.exp(log_weights)
     predicted = evidence.predict(weights)

@@ -4,20 +4,19 @@ A trajectory of features is anything that has a length and gives a (frames, feat
 stay on disk.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.cluster.vq import kmeans2, vq
 
 from emenda.errors import InputError
 
 _BLOCK = 4096
 _FRAMES_PER_CENTRE = 150
 _FEWEST_FRAMES = 50
+_LLOYD_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -72,19 +71,29 @@ def default_state_count(frames: int) -> int:
 def cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """The state of each point, by k-means on a sample. States are numbered from 0, the most visited first."""
     sample = points[rng.choice(len(points), min(len(points), _FRAMES_PER_CENTRE * count), replace=False)]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of empty clusters, which are dissolved below
-        centres, _ = kmeans2(sample, _spread_out(sample, count, rng), iter=20, minit="matrix", check_finite=False)
-    nearest = np.concatenate([vq(points[block], centres, check_finite=False)[0] for block in _blocks(len(points))])
+    centres = _spread_out(sample, count, rng)
+    for _ in range(_LLOYD_STEPS):
+        nearest = _nearest(sample, centres)
+        is_used = np.bincount(nearest, minlength=count) > 0
+        centres[is_used] = state_averages([sample], [nearest], count)[is_used]
+    nearest = _nearest(points, centres)
     _even_out(points, centres, nearest)
     by_visits = np.argsort(-np.bincount(nearest), kind="stable")
     return np.argsort(by_visits).astype(np.int32)[nearest]
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """One matrix product for each block that fits the cache: several times faster than SciPy's `vq`."""
+    planes = np.vstack([-2 * centres.T, np.sum(centres**2, axis=1)])
+    padded = np.column_stack([points, np.ones(len(points), points.dtype)])
+    return np.concatenate([(padded[block] @ planes).argmin(axis=1) for block in _blocks(len(points), 256)])
 
 
 def _even_out(points: np.ndarray, centres: np.ndarray, nearest: np.ndarray) -> None:
     """Dissolve tiny clusters, whose noisy averages reweighting would seize on, and halve the largest instead."""
     is_tiny = np.bincount(nearest, minlength=len(centres)) < min(_FEWEST_FRAMES, len(points) / len(centres) / 3)
     if (strays := is_tiny[nearest]).any():
-        nearest[strays] = np.flatnonzero(~is_tiny)[vq(points[strays], centres[~is_tiny], check_finite=False)[0]]
+        nearest[strays] = np.flatnonzero(~is_tiny)[_nearest(points[strays], centres[~is_tiny])]
     for free in np.flatnonzero(is_tiny):
         members = np.flatnonzero(nearest == np.bincount(nearest).argmax())
         longest_axis = np.linalg.eigh(np.atleast_2d(np.cov(points[members].T)))[1][:, -1]
@@ -92,7 +101,7 @@ def _even_out(points: np.ndarray, centres: np.ndarray, nearest: np.ndarray) -> N
 
 
 def _spread_out(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """The k-means++ start. SciPy's takes time quadratic in `count`."""
+    """The k-means++ start."""
     columns = np.ascontiguousarray(points.T)
     chosen, distances = [0], np.full(len(points), np.inf)
     while len(chosen) < count:
@@ -120,5 +129,5 @@ def frame_weights(populations: np.ndarray, assigned: np.ndarray) -> np.ndarray:
     return np.where(assigned < 0, 0, (populations / np.maximum(visits, 1))[assigned])
 
 
-def _blocks(length: int) -> Iterator[slice]:
-    return (slice(start, min(start + _BLOCK, length)) for start in range(0, length, _BLOCK))
+def _blocks(length: int, size: int = _BLOCK) -> Iterator[slice]:
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))

@@ -1,7 +1,6 @@
 """Relaxation dispersion in fast exchange, from a Markov model's processes (Olsson and Noé 2017)."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 _SECONDS_PER_PS = 1e-12
 
@@ -35,6 +34,8 @@ def exchange_rates(
 
 def fit_curve(exchange: np.ndarray, measured: np.ndarray, errors: np.ndarray) -> tuple[float, float]:
     """R₂⁰ and α of R = R₂⁰ + α·R_ex, neither negative."""
+    from scipy.optimize import nnls  # slow to import, and most jobs have no curves
+
     size = exchange.max() or 1.0
     baseline, scale = nnls(np.column_stack([1 / errors, exchange / size / errors]), measured / errors)[0]
     return float(baseline), float(scale / size)

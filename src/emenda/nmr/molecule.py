@@ -63,11 +63,14 @@ class Residue:
             return [pattern[:-1] + "3"]
         if pattern == "QR":
             return [name for name in self.atoms if re.fullmatch(r"H[DEZ]\d?", name)]
-        pattern = re.sub(r"^(?:QQ|Q|M)(\w+)", r"H\1*", pattern)
+        if pattern.startswith("M"):  # methyl groups alone: isoleucine's MG leaves out HG12 and HG13
+            protons = self.matching("Q" + pattern[1:])
+            return [name for name in protons if all(name[:-1] + digit in protons for digit in "123")]
+        pattern = re.sub(r"^QQ?(\w+)", r"H\1*", pattern)
         stem = pattern.rstrip("#*%+")
         if stem == pattern and not stem.startswith("H"):
             return []
-        return [name for name in self.atoms if name.startswith(stem) and name[len(stem) :].isdigit()]
+        return [name for name in self.atoms if re.fullmatch(re.escape(stem) + r"\d*", name)]
 
 
 class Molecule:

@@ -47,6 +47,8 @@ def _remedy(sites: list[Site], molecule: Molecule, offset: int) -> str:
             return (
                 f"All {len(named)} residue names match if numbers are {change}: pass --residue-offset {offset + shift}."
             )
+    if len(named) > 10 and sum(not _fits(site, molecule) for site in sites) == 1:
+        return "Every other residue matches. Correct that line or, for a mutation, leave it out with --residues."
     return "If the numbering differs, pass --residue-offset. To leave such residues out, pass --residues, as in 2-55."
 
 

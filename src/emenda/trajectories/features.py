@@ -24,7 +24,7 @@ def featuriser(molecule: Molecule, name: str = "auto") -> Featuriser:
         raise InputError(f"{molecule.source} has no protein backbone. Pass --features distances.")
     if name != "distances" and angles:
         quartets = np.array(angles)
-        return lambda xyz: np.hstack(list(dihedrals(xyz, quartets)))
+        return lambda xyz: dihedrals(xyz, quartets).reshape(len(xyz), -1)
 
     atoms = [each.atoms.get("CA", each.atoms.get("C4'", min(each.atoms.values()))) for each in molecule.residues]
     atoms = atoms if len(atoms) > 3 else list(range(len(molecule.reference)))

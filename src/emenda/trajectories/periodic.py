@@ -7,6 +7,8 @@ import mdtraj
 import numpy as np
 from numba import njit
 
+from emenda.nmr.geometry import from_to
+
 _SMALLEST_BOX = 15.0
 """In Å. Files with no box often give a dummy one."""
 
@@ -31,30 +33,39 @@ class Assembly:
                 starts.append(atoms[0])
             links += [(atom, centre) for atom in atoms if atom != centre]
             previous, anchor = residue, centre
-        followers, leaders = np.array(links, np.intp).reshape(-1, 2).T.copy()
+        followers, leaders = np.array(links, np.uintp).reshape(-1, 2).T.copy()
         return cls(followers, leaders, np.array([*starts, topology.n_atoms]))
 
-    def make_whole(self, xyz: np.ndarray, boxes: np.ndarray | None) -> None:
-        """In place. `boxes` (frames, 3, 3) has the lower triangular form that MDTraj gives."""
-        if boxes is None or not np.all(np.diagonal(boxes, axis1=1, axis2=2) > _SMALLEST_BOX):
+    def make_whole(self, xyz: np.ndarray, sides: np.ndarray | None, angles: np.ndarray | None) -> None:
+        """In place. The box of each frame has `sides` in Å and `angles` in degrees, (frames, 3)."""
+        if sides is None or angles is None or not np.all(sides > _SMALLEST_BOX):
             return
-        boxes = np.ascontiguousarray(boxes, np.float32)
+        boxes = _box_vectors(sides, angles)
         _follow(xyz, boxes, self.followers, self.leaders)
         for start, stop in pairwise(self.chain_starts[1:]):
             centres = np.stack([xyz[:, :start].mean(axis=1), xyz[:, start:stop].mean(axis=1)], axis=1)
             moved = centres.copy()
-            _follow(moved, boxes, np.array([1]), np.array([0]))
+            _follow(moved, boxes, np.ones(1, np.uintp), np.zeros(1, np.uintp))
             xyz[:, start:stop] += (moved - centres)[:, 1:]
+
+
+def _box_vectors(sides: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """Lower triangular, (frames, 3, 3). MDTraj's own conversion takes four times as long as reading the frames."""
+    cosines = np.ones((len(sides), 3, 3))
+    cosines[:, [1, 0, 0], [2, 2, 1]] = cosines[:, [2, 2, 1], [1, 0, 0]] = np.cos(np.radians(angles, dtype=float))
+    return (sides[:, :, None] * np.linalg.cholesky(cosines)).astype(np.float32)
 
 
 @njit(cache=True, error_model="numpy")
 def _follow(xyz: np.ndarray, boxes: np.ndarray, followers: np.ndarray, leaders: np.ndarray) -> None:
     for f in range(len(xyz)):
+        frame, box = xyz[f], boxes[f]
+        near = min(box[0, 0], box[1, 1], box[2, 2]) / 2
         for link in range(len(followers)):
             atom, leader = followers[link], leaders[link]
-            for axis in (2, 1, 0):
-                gap = xyz[f, atom, axis] - xyz[f, leader, axis]
-                if 2 * abs(gap) > boxes[f, axis, axis]:
-                    images = np.rint(gap / boxes[f, axis, axis])
+            x, y, z = from_to(frame, leader, atom)
+            if x * x + y * y + z * z > near * near:
+                for axis in (2, 1, 0):
+                    images = np.rint((frame[atom, axis] - frame[leader, axis]) / box[axis, axis])
                     for each in range(3):
-                        xyz[f, atom, each] -= images * boxes[f, axis, each]
+                        frame[atom, each] -= images * box[axis, each]

@@ -1,5 +1,6 @@
 """A topology, and the trajectories that belong to it."""
 
+import re
 import tempfile
 import warnings
 from collections import Counter
@@ -41,14 +42,13 @@ class System:
             [atom.residue.name for atom in atoms],
             [atom.residue.resSeq for atom in atoms],
             [(atom.residue.chain.chain_id or "").strip() or atom.residue.segment_id for atom in atoms],
-            self._coordinates(self._opening(first))[0],
+            self._opening(first)[0],
             topology.name,
         )
 
     def stamped_timestep(self, path: Path) -> float | None:
         """Check that a trajectory fits the topology. Returns the ps between its frames, if its time stamps tell."""
-        opening = self._opening(path)
-        steps = np.diff(opening.time.astype(float))
+        steps = np.diff(self._opening(path)[1].astype(float))
         # MDTraj, and programs built on it, number the frames 0, 1, 2 where they have no times.
         if not len(steps) or steps[0] <= 0 or np.ptp(steps) > 0.01 * steps[0] or steps[0] == 1:
             return None
@@ -59,7 +59,7 @@ class System:
         if path.stat().st_size < 30e6:
             return None
         try:
-            with _reading(path), mdtraj.open(str(path)) as file:
+            with _reading(path), _ascii_name(path) as name, mdtraj.open(name) as file:
                 return len(file)
         except InputError:
             return None
@@ -80,8 +80,8 @@ class System:
     def pick(self, path: Path, indices: Sequence[int]) -> np.ndarray:
         """Some frames, by their places in the file."""
         try:
-            with _reading(path):
-                frames = [mdtraj.load_frame(str(path), int(index), self._whole, self._selection) for index in indices]
+            with _reading(path), _ascii_name(path) as name:
+                frames = [mdtraj.load_frame(name, int(index), self._whole, self._selection) for index in indices]
             return np.concatenate([self._coordinates(frame) for frame in frames])
         except InputError:  # some formats, and damaged files, cannot be sought in
             streamed = (frame for chunk in self.stream(path, []) for frame in chunk)
@@ -107,15 +107,14 @@ class System:
 
     def _chunks(self, path: Path, size: int, skip: int = 0, everything: bool = False) -> Iterator[Any]:
         atoms = None if everything else self._selection
-        chunks = mdtraj.iterload(
-            str(path), size, top=self._whole, atom_indices=atoms, **({"skip": skip} if skip else {})
-        )
-        while True:
-            with _reading(path):
-                chunk = next(chunks, None)
-            if chunk is None:
-                return
-            yield chunk
+        with _ascii_name(path) as name:
+            chunks = mdtraj.iterload(name, size, top=self._whole, atom_indices=atoms, skip=skip)
+            while True:
+                with _reading(path):
+                    chunk = next(chunks, None)
+                if chunk is None:
+                    return
+                yield chunk
 
     def _salvage(self, path: Path, done: int, size: int) -> Iterator[Any]:
         try:
@@ -123,12 +122,12 @@ class System:
         except InputError:
             return
 
-    def _opening(self, path: Path) -> Any:
-        """The first few frames. They are read with all their atoms, or MDTraj would not notice too many."""
+    def _opening(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
+        """The first frame, and the first few time stamps. All atoms are read, or MDTraj would not notice too many."""
         try:
             opening = next(self._chunks(path, 3, everything=True), None)
         except InputError as fault:
-            if "atoms" in str(fault) or "shape" in str(fault):
+            if re.search("xyz must be shape|same atoms", str(fault)):
                 raise self._mismatch(path, f"does not have the {self._whole.n_atoms} atoms of") from None
             raise
         if opening is None:
@@ -141,15 +140,16 @@ class System:
         start, end = np.array([bond for bond in bonds if len(bond) == 2], int).reshape(-1, 2).T
         if len(start) and np.mean(np.abs(lengths(xyz[start] - xyz[end]) - 1.46) < 0.25) < 0.9:
             raise self._mismatch(path, "has its atoms in another order, or another unit, than")
-        return opening
+        return xyz, opening.time
 
     def _mismatch(self, path: Path, how: str) -> InputError:
         return InputError(f"{path} {how} {self.path}. Give the --topology that it was written with.")
 
     def _coordinates(self, chunk: Any) -> np.ndarray:
-        xyz = np.ascontiguousarray(chunk.xyz * ANGSTROM_PER_NM, np.float32)
-        boxes = chunk.unitcell_vectors
-        self._assembly.make_whole(xyz, None if boxes is None else boxes * ANGSTROM_PER_NM)
+        """It uses the chunk up."""
+        xyz, sides = np.ascontiguousarray(chunk.xyz, np.float32), chunk.unitcell_lengths
+        xyz *= ANGSTROM_PER_NM
+        self._assembly.make_whole(xyz, None if sides is None else sides * ANGSTROM_PER_NM, chunk.unitcell_angles)
         return xyz
 
 
@@ -168,11 +168,23 @@ def _solute(topology: mdtraj.Topology, path: Path) -> np.ndarray:
 
 
 @contextmanager
+def _ascii_name(path: Path) -> Iterator[str]:
+    """MDTraj's compiled readers take no other."""
+    if str(path).isascii():
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder, path.name.encode("ascii", "replace").decode())
+        link.symlink_to(path.resolve())
+        yield str(link)
+
+
+@contextmanager
 def _reading(
     path: Path, what: str = "a trajectory. Check that it is whole, and that its ending names its format"
 ) -> Iterator[None]:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file.")
+    if not path.is_file() or not path.stat().st_size:
+        raise InputError(f"{path} is empty. Leave it out." if path.is_file() else f"{path}: no such file.")
     try:
         with warnings.catch_warnings(action="ignore"):
             yield

@@ -8,8 +8,8 @@ from emenda.nmr.measurements import Measurement, UnusableError
 from emenda.nmr.models.base import Expectations, Frames, Predictor, tenth_of_size
 from emenda.nmr.nuclei import Nuclei, Nucleus
 
-GYROMAGNETIC_RATIOS = {"H": 26.7522e7, "C": 6.7283e7, "N": -2.7126e7, "F": 25.1815e7, "P": 10.8394e7}
-"""In rad/(s T)."""
+GYROMAGNETIC_RATIOS = {"H": 26.752e7, "C": 6.7283e7, "N": -2.7116e7, "F": 25.1815e7, "P": 10.8394e7}
+"""In rad/(s T). Those of H, C and N are the ones that PALES's output implies."""
 _MU0_HBAR = 1e-7 * 1.054571817e-34 * 1e30
 """μ₀ħ/4π, for lengths in Å."""
 _TENSOR_SIZE = 5

@@ -47,13 +47,13 @@ class ScalarCouplings(Predictor):
 
     def quantities(self, frames: Frames) -> np.ndarray:
         kinds = [each.kind for each in self.measurements]
-        cos, sin = dihedrals(frames.xyz, np.array(self._angles))
+        cos, sin = dihedrals(frames.xyz, np.array(self._angles)).swapaxes(0, 1)
         phase = np.radians([PHASES.get(kind, 0) for kind in kinds], dtype=np.float32)
         a, b, c = np.array([self._karplus.get(kind, (0, 0, 0)) for kind in kinds], np.float32).T
         shifted = cos * np.cos(phase) - sin * np.sin(phase)
         couplings = (a * shifted + b) * shifted + c
         if rows := list(self._psi_before):
-            psi = dihedrals(frames.xyz, np.array(list(self._psi_before.values())))
+            psi = dihedrals(frames.xyz, np.array(list(self._psi_before.values()))).swapaxes(0, 1)
             one = np.ones_like(psi[0])
             couplings[:, rows] = np.einsum("ifk,ij,jfk->fk", [one, cos[:, rows], sin[:, rows]], _HN_CA, [one, *psi])
         return couplings

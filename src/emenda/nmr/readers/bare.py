@@ -45,7 +45,8 @@ def read_values(dataset: Dataset, lines: Sequence[str], kind: str) -> None:
             cells = split(text, None if delimiter == "\t" and "\t\t" not in text.strip() else delimiter)
             name = cells.pop(1) if len(cells) > 2 and cells[1].isalpha() and cells[1].lower() not in MISSING else ""
             is_row = len(cells) > 1 and (is_number(cells[1]) or cells[1].lower() in MISSING)
-            if not cells or not (started or (is_row and (not by_residue or RESIDUE.fullmatch(cells[0])))):
+            is_row = (is_row and (not by_residue or bool(RESIDUE.fullmatch(cells[0])))) or _is_damaged_row(cells)
+            if not cells or not (started or is_row):
                 continue  # titles stand above the first row
             started = True
             if not kind:
@@ -55,6 +56,11 @@ def read_values(dataset: Dataset, lines: Sequence[str], kind: str) -> None:
             first, value, error = [*cells, "", ""][:3]
             sites = [site(first, name)] if by_residue else []
             add(dataset, line, kind, number(value), number(error), [sites], label="" if by_residue else first)
+
+
+def _is_damaged_row(cells: list[str]) -> bool:
+    """A first row with a typing error must not pass for a title."""
+    return 1 < len(cells) < 4 and cells[0].isdigit() and any(character.isdigit() for character in cells[1])
 
 
 def read_atom_pairs(dataset: Dataset, lines: Sequence[str], kind: str) -> None:
@@ -70,7 +76,8 @@ def read_atom_pairs(dataset: Dataset, lines: Sequence[str], kind: str) -> None:
             break
         if len(cells) > 1 and cells[0].lower() == "medium":
             medium = cells[1]
-        if not cells or not RESIDUE.fullmatch(cells[0]) or (kind == "rdc" and all(map(is_number, cells))):
+        is_entry = any(RESIDUE.fullmatch(cell) for cell in cells[: 4 if len(cells) > 6 else 1 : 3])
+        if not is_entry or (kind == "rdc" and all(map(is_number, cells))):
             continue  # titles, and CYANA's list of tensors
         with entry(dataset, line):
             if len(cells) < 7 or cells[-1] == "&" or (kind in NOES and len(cells) > 8):

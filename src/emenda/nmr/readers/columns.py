@@ -90,7 +90,11 @@ def _add_row(dataset: Dataset, line: int, kind: str, row: Mapping[Column, str], 
                 number(cell("error", medium) or cell("error") * (len(media) == 1)),
                 [sites],
                 label="" if cell("label").lower() in MISSING else cell("label"),
-                medium=medium if len(media) > 1 else "" if cell("medium").lower() in MISSING else cell("medium"),
+                medium=medium
+                if len(media) > 1
+                else ""
+                if cell("medium").lower() in MISSING
+                else cell("medium").lower(),
                 field=number(cell("field")),
                 frequency=number(cell("frequency")),
             )

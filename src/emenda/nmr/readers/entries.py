@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from emenda.errors import InputError
@@ -49,7 +50,7 @@ def add(
     elif sites and kind == "j":
         kind, sites = _coupling(sites[0])
     elif sites and kind in COUPLINGS:
-        sites = [(max(sites[0], key=lambda each: each.number),)]
+        sites = [(replace(max(sites[0], key=lambda each: each.number), atom=""),)]
     measurement = Measurement(kind, value, error or None, tuple(sites), file=dataset.file, line=line, **details)
     _check(measurement)
     dataset.measurements.append(measurement)
@@ -68,7 +69,7 @@ def _coupling(sites: tuple[Site, ...]) -> tuple[str, list[tuple[Site, ...]]]:
     for own, partner in (sites, sites[::-1]):
         for kind, pattern in COUPLINGS.items():
             if pattern == (own.atom, partner.atom, partner.number - own.number):
-                return kind, [(own,)]
+                return kind, [(replace(own, atom=""),)]
     raise UnusableError("are couplings between atoms that have no forward model")
 
 

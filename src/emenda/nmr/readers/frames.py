@@ -1,38 +1,102 @@
 """Per-frame tables from other programs: shifts, SAXS intensities, FRET efficiencies, distances, states."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from emenda.errors import InputError
 from emenda.nmr.measurements import Dataset
-from emenda.nmr.readers.text import MISSING, delimiter_of, is_number, read_lines, split
+from emenda.nmr.readers.text import delimiter_of, is_number, read_lines, split
+
+_MOST_TITLE_LINES = 50
 
 
 def read_frame_columns(paths: Sequence[Path], datasets: Sequence[Dataset]) -> dict[str, np.ndarray]:
-    """Each column by its label. Columns of one label in several files are joined end to end.
+    """The columns that the data's labels name. Those of one label in several files are joined end to end.
 
-    A table with no header takes its labels from the data file that has as many labelled measurements, as BME's do.
+    A table with no header takes its labels from the data file that has as many of them, as BME's do.
     """
+    wanted = [tuple(dict.fromkeys(each.label for each in data.measurements if not each.sites)) for data in datasets]
     parts: dict[str, list[np.ndarray]] = {}
     for path in paths:
-        labels, values = read_matrix(path)
-        if labels is None or not any(each.label in labels for data in datasets for each in data.measurements):
-            labels, values = _by_position(path, values, datasets, labels)
+        labels, values = _read_labelled(path, {*chain(*wanted)}) or _by_position(path, wanted)
         for label, column in zip(labels, values.T, strict=True):
             parts.setdefault(label, []).append(column)
     return {label: np.concatenate(columns) for label, columns in parts.items()}
 
 
-def read_matrix(path: Path) -> tuple[list[str] | None, np.ndarray]:
-    """The header, if there is one, and the finite values (rows, columns) of a text or .npy file."""
-    labels, values = (None, _read_npy(path)) if path.suffix == ".npy" else _read_text(path)
-    if not np.isfinite(values).all():
-        row, column = np.argwhere(~np.isfinite(values))[0] + 1
-        raise InputError(f"{path}: row {row} has no number in column {column}. Every frame needs every value.")
-    return labels, values
+def read_matrix(path: Path) -> np.ndarray:
+    """The finite numbers (rows, columns) of a .npy file, or of a text file below any titles."""
+    if path.suffix == ".npy":
+        return _finite(path, _read_npy(path))
+    lines = _lines(path)
+    for first in lines:
+        delimiter = delimiter_of(first[1])
+        cells = split(first[1], delimiter)
+        if not first[1].startswith("#") and any(map(is_number, cells[:2])) and all(map(is_number, cells[2:])):
+            named = not is_number(cells[0])  # BME's frames may have names
+            return _read_rows(path, chain([first], lines), delimiter, range(named, len(cells)), len(cells))
+    raise InputError(f"{path} has no rows of numbers.")
+
+
+def _read_labelled(path: Path, labels: Collection[str]) -> tuple[list[str], np.ndarray] | None:
+    """None if no header names any of the labels."""
+    lines = _lines(path) if path.suffix != ".npy" else iter(())
+    for place, text in islice(lines, _MOST_TITLE_LINES):
+        delimiter = delimiter_of(text := text.lstrip("# "))
+        header = split(text, delimiter)
+        folded = [name.casefold() for name in header]
+        found = [label for label in sorted(labels) if label.casefold() in folded]
+        if found and not all(map(is_number, header)):
+            if repeated := [
+                label for label in found if folded.count(label.casefold()) > 1 and header.count(label) != 1
+            ]:
+                raise InputError(f"{path}, line {place}: two columns are named {repeated[0]}. Rename one.")
+            columns = [header.index(label) if label in header else folded.index(label.casefold()) for label in found]
+            return found, _read_rows(path, lines, delimiter, columns, len(header))
+    return None
+
+
+def _by_position(path: Path, wanted: Sequence[tuple[str, ...]]) -> tuple[Sequence[str], np.ndarray]:
+    values = read_matrix(path)
+    if path.suffix != ".npy":
+        above = [text for _, text in islice(_lines(path), 1) if not text.startswith("#")]
+        if any(not is_number(cell) for text in above for cell in split(text, delimiter_of(text))[-1:]):
+            raise InputError(f"{path}: no column in its header has the label of a measurement. Rename one side.")
+    steps = np.diff(values[:, 0])
+    if values.shape[1] not in map(len, wanted) and len(steps) and steps[0] > 0 and np.allclose(steps, steps[0]):
+        values = values[:, 1:]  # frame numbers
+    matches = {labels for labels in wanted if labels and len(labels) == values.shape[1]}
+    if len(matches) != 1:
+        raise InputError(
+            f"{path} has {values.shape[1]} columns and no header, and {len(matches)} data files have as many labelled "
+            "measurements. Add a header with the measurements' labels."
+        )
+    return matches.pop(), values
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    return ((place, text.strip(" ")) for place, text in enumerate(read_lines(path), 1) if text.strip(" \t,;"))
+
+
+def _read_rows(
+    path: Path, lines: Iterator[tuple[int, str]], delimiter: str | None, columns: Sequence[int], width: int
+) -> np.ndarray:
+    def numbers() -> Iterator[float]:
+        for place, text in lines:
+            if text.startswith("#"):
+                continue
+            try:
+                cells = split(text, delimiter)
+                if len(cells) > width or len(cells) < (max(columns) + 1 if delimiter else width):
+                    raise ValueError(f"it has {len(cells)} cells, not {width}")
+                yield from [float(cells[column].replace(",", ".")) for column in columns]
+            except ValueError as error:
+                raise InputError(f"{path}, line {place}: {str(error)[:80]}. Every frame needs every value.") from None
+
+    return _finite(path, np.fromiter(numbers(), float).reshape(-1, len(columns)))
 
 
 def _read_npy(path: Path) -> np.ndarray:
@@ -45,57 +109,11 @@ def _read_npy(path: Path) -> np.ndarray:
     return values.reshape(len(values), -1)
 
 
-def _read_text(path: Path) -> tuple[list[str] | None, np.ndarray]:
-    lines = ((place, text) for place, text in enumerate(read_lines(path), 1) if text.strip(" \t,;"))
-    above: list[str] = []
-    for first in lines:
-        delimiter = delimiter_of(first[1])
-        cells = split(first[1], delimiter)
-        if _is_row(cells, first[1]):
-            break
-        above = split(text := first[1].lstrip("# "), delimiter_of(text))
-    else:
+def _finite(path: Path, values: np.ndarray) -> np.ndarray:
+    if not len(values):
         raise InputError(f"{path} has no rows of numbers.")
-    start = int(not is_number(cells[0]))  # BME's frames have names
-    rows = []
-    for place, text in chain([first], lines):
-        if not text.lstrip().startswith("#"):
-            row = split(text, delimiter)
-            try:
-                if len(row) != len(cells):
-                    raise ValueError(f"it has {len(row)} cells, and the first row {len(cells)}")
-                rows.append(
-                    np.array([cell.replace(",", ".") for cell in row[start:]] if "," in text else row[start:], float)
-                )
-            except ValueError as error:
-                raise InputError(f"{path}, line {place}: {str(error)[:80]}. Every frame needs every value.") from None
-    if len(set(above)) < len(above) == len(cells):
-        raise InputError(f"{path}: two columns have the same name. Rename one.")
-    return above[start:] if len(above) == len(cells) else None, np.array(rows)
-
-
-def _is_row(cells: list[str], text: str) -> bool:
-    """Numbers, perhaps after the frame's name. A header may have numbers for labels, after "frame" or a #."""
-    if not cells or text.lstrip().startswith("#") or cells[0].lower() in ("", "frame", "label"):
-        return False
-    return all(is_number(cell) or cell.lower() in MISSING for cell in cells[len(cells) > 1 :])
-
-
-def _by_position(
-    path: Path, values: np.ndarray, datasets: Sequence[Dataset], header: list[str] | None
-) -> tuple[list[str], np.ndarray]:
-    wanted = [list(dict.fromkeys(each.label for each in data.measurements if not each.sites)) for data in datasets]
-    if header is not None:
-        example = next((labels[0] for labels in wanted if labels), None)
+    if len(gaps := np.flatnonzero(~np.isfinite(values).all(axis=1))):
         raise InputError(
-            f"{path}: no measurement is labelled as one of its columns" + f", such as '{example}'" * bool(example) + "."
+            f"{path}: frame {gaps[0] + 1} has a value that is not a number. Every frame needs every value."
         )
-    if values.shape[1] > 1 and len(values) > 2 and np.ptp(np.diff(values[:, 0])) == 0 < values[1, 0] - values[0, 0]:
-        values = values[:, 1:]  # frame numbers
-    matches = {tuple(labels) for labels in wanted if len(labels) == values.shape[1]}
-    if len(matches) != 1:
-        raise InputError(
-            f"{path} has {values.shape[1]} columns and no header, and {len(matches)} data files have as many labelled "
-            "measurements. Add a header with the measurements' labels."
-        )
-    return list(matches.pop()), values
+    return values

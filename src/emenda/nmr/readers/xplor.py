@@ -111,6 +111,8 @@ def _parse(tokens: list[str]) -> tuple[list[Terms], list[float], list[Terms]]:
         elif token == "(" and expected:
             others.append(_selection(stream))
             expected -= 1
+        elif token.lower() in ("resi", "resid", "segi", "segid"):
+            raise InputError("a selection follows its numbers. Is an `assign` or an `or` missing?")
         elif token.lower() == "or":
             expected = 2
         elif is_number(token) and not closed:

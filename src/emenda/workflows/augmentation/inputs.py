@@ -164,7 +164,7 @@ def _forward_model(
 
 
 def _read_states(path: Path) -> np.ndarray:
-    values = read_matrix(path)[1]
+    values = read_matrix(path)
     if 1 not in values.shape or np.any(values != np.round(values)):
         raise InputError(f"{path} is not a discrete trajectory, which has one whole number for each frame.")
     if values.max() >= MOST_STATES:

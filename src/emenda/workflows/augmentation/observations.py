@@ -72,18 +72,24 @@ class Curves:
             groups.setdefault((point.file, point.kind, point.label, point.frequency), []).append(index)
         return list(groups.values())
 
-    def predict(self, model: MarkovModel) -> tuple[np.ndarray, np.ndarray]:
-        """R₂⁰ + α·R_ex at each point, and its curve's α."""
-        predicted, scales = np.zeros((2, len(self.points)))
+    def exchange(self, model: MarkovModel) -> np.ndarray:
+        """R_ex at each point."""
+        rates = np.zeros(len(self.points))
         if not self.points:
-            return predicted, scales
+            return rates
         eigenvalues, left = model.spectrum(_MOST_PROCESSES if len(model.active) <= 1500 else 30)
         timescales, left = self.lag * relaxation_times(eigenvalues[eigenvalues > 0]), left[:, eigenvalues > 0]
-        measured, errors, _ = stated_values(self.points)
         for rows in self.groups():
             first, fields = self.points[rows[0]], np.array([self.points[row].field for row in rows])
             amplitudes = (self.shifts[:, rows[0]] @ left) ** 2
-            exchange = exchange_rates(first.kind, fields, first.frequency or 0, timescales, amplitudes)
-            baseline, scale = fit_curve(exchange, measured[rows], errors[rows])
-            predicted[rows], scales[rows] = baseline + scale * exchange, scale
+            rates[rows] = exchange_rates(first.kind, fields, first.frequency or 0, timescales, amplitudes)
+        return rates
+
+    def predict(self, model: MarkovModel) -> tuple[np.ndarray, np.ndarray]:
+        """R₂⁰ + α·R_ex at each point, and its curve's α."""
+        exchange, (measured, errors, _) = self.exchange(model), stated_values(self.points)
+        predicted, scales = np.zeros((2, len(self.points)))
+        for rows in self.groups():
+            baseline, scale = fit_curve(exchange[rows], measured[rows], errors[rows])
+            predicted[rows], scales[rows] = baseline + scale * exchange[rows], scale
         return predicted, scales

@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from emenda.errors import InputError
-from emenda.runs.atomic import replacing, write_json
 from emenda.runs.progress import Bar, progress
 from emenda.trajectories.features import featuriser
 from emenda.trajectories.spool import Spool
@@ -24,6 +24,7 @@ class Scan:
 
     features: Spool
     quantities: Spool
+    notes: list[str]
 
 
 def scan_all(inputs: Inputs, features: str, scratch: Path, fingerprint: str) -> list[Scan]:
@@ -35,25 +36,38 @@ def scan_all(inputs: Inputs, features: str, scratch: Path, fingerprint: str) -> 
         for index, (simulation, path) in enumerate(jobs):
             stem = scratch / hashlib.sha256(f"{fingerprint} {index}".encode()).hexdigest()[:20]
             frames = len(inputs.assignments[index]) if inputs.assignments else None
-            if stem.with_suffix(".json").exists():
+            if scan := _finished_scan(stem):
                 bar.advance(path.stat().st_size)
             else:
                 columns = {label: column[start:] for label, column in inputs.columns.items()}
-                _write_scan(simulation, path, frames, columns, features, stem, bar)
-            record = json.loads(stem.with_suffix(".json").read_bytes())
-            scans.append(
-                Scan(*(Spool(stem.with_suffix(f".{name}"), record[name]) for name in ("features", "quantities")))
-            )
-            inputs.notes.extend(record["notes"])
-            start += len(scans[-1].quantities)
-            if frames not in (None, len(scans[-1].quantities)):
-                raise InputError(f"{path} has {len(scans[-1].quantities)} frames, but its --assignments has {frames}.")
+                scan = _write_scan(simulation, path, frames, columns, features, stem, bar)
+            scans.append(scan)
+            inputs.notes.extend(scan.notes)
+            start += len(scan.quantities)
+            if frames not in (None, len(scan.quantities)):
+                raise InputError(f"{path} has {len(scan.quantities)} frames, but its --assignments has {frames}.")
     for label, column in inputs.columns.items():
         if len(column) != start:
             raise _wrong_length(label, f"{len(column)} rows, but the trajectories have {start} frames")
     if len({scan.features.width for scan in scans}) > 1:
         raise InputError("The simulations' topologies have different residues, so they cannot share their states.")
     return scans
+
+
+def _finished_scan(stem: Path) -> Scan | None:
+    """The scan, if all of it reached the disk."""
+    try:
+        record = json.loads(stem.with_suffix(".json").read_bytes())
+        scan = _scan_of(stem, record)
+        is_whole = all(len(each) == record["frames"] for each in (scan.features, scan.quantities) if each.width)
+    except (OSError, ValueError):
+        return None
+    return scan if is_whole else None
+
+
+def _scan_of(stem: Path, record: Mapping[str, Any]) -> Scan:
+    features, quantities = (Spool(stem.with_suffix(f".{name}"), record[name]) for name in ("features", "quantities"))
+    return Scan(features, quantities, record["notes"])
 
 
 def _write_scan(
@@ -64,13 +78,14 @@ def _write_scan(
     features: str,
     stem: Path,
     bar: Bar,
-) -> None:
-    system, notes, done = simulation.system, [], 0  # type: ignore[var-annotated]
+) -> Scan:
+    system, done = simulation.system, 0
+    notes: list[str] = []
     featurise = (
         featuriser(system.molecule, features) if system and frames is None else lambda xyz: np.empty((len(xyz), 0))
     )
     size, expected = path.stat().st_size, system and system.frame_count(path)
-    with replacing(stem.with_suffix(".features")) as first, replacing(stem.with_suffix(".quantities")) as second:
+    with stem.with_suffix(".features").open("wb") as first, stem.with_suffix(".quantities").open("wb") as second:
         for xyz in system.stream(path, notes) if system else _no_coordinates(frames or 0):
             rows = {label: column[done : done + len(xyz)] for label, column in columns.items()}
             if short := [label for label, column in rows.items() if len(column) < len(xyz)]:
@@ -87,9 +102,9 @@ def _write_scan(
             done += len(xyz)
             bar.advance(size * len(xyz) / expected if expected else 0)
     bar.advance(0 if expected else size)
-    write_json(
-        stem.with_suffix(".json"), {"features": described.shape[1], "quantities": quantities.shape[1], "notes": notes}
-    )
+    record = {"frames": done, "features": described.shape[1], "quantities": quantities.shape[1], "notes": notes}
+    stem.with_suffix(".json").write_text(json.dumps(record))
+    return _scan_of(stem, record)
 
 
 def _no_coordinates(frames: int) -> Iterator[np.ndarray]:

@@ -1,0 +1,218 @@
+import csv
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import mdtraj
+import numpy as np
+import pytest
+from browser import open_page
+from deeptime.markov.msm import MarkovStateModel
+
+import emenda
+from emenda.examples.augment import prepare
+from emenda.report.augment import write_report
+from emenda.workflows import augment as workflow
+from emenda.workflows.augment import Augmentation
+from emenda.workflows.augmentation import scanning
+
+HOSTILE = "=<img src=x> $é$"
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8") as stream:
+        return list(csv.DictReader(stream))
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    """The example's arguments, in the working folder, without the slow parts."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("emenda.report.augment.write_report", lambda folder: None)
+    return ["augment", *prepare(Path()), "--samples", "0"]
+
+
+def test_the_example(cli, tmp_path):
+    status, out, _ = cli("example", "augment", "--out", tmp_path)
+    folder = tmp_path / "results"
+    assert status == 0 and "predicts held-out data better" in out
+    rows, result = rows_of(folder / "observables.csv"), Augmentation(folder)
+    assert list(rows[0]) == ["file", "kind", "label", "role", "experiment", "sigma", "msm", "amm"]
+
+    # The weights of the frames must give the predictions, by another program's forward model.
+    frames = mdtraj.load(sorted(tmp_path.glob("*.xtc")), top=tmp_path / "ala5.pdb")
+    cosine = np.cos(mdtraj.compute_phi(frames)[1][:, :3] - np.pi / 3)
+    expected = np.concatenate(result.weights()) @ np.polyval([7.97, -1.26, 0.63], cosine)
+    assert [float(row["amm"]) for row in rows if row["kind"] == "3j_hn_ha"] == pytest.approx(expected, abs=1e-3)
+
+    summary = result.summary
+    assert summary["timestep_ps"] == 2 and summary["versions"]["emenda"] == emenda.__version__
+    assert [*summary["inputs"]["data"].values()] == [hashlib.sha256((tmp_path / "fit.csv").read_bytes()).hexdigest()]
+    shares = [result.model().populations[states].sum() for states in summary["metastable_states"].values()]
+    assert shares == pytest.approx(summary["simulations"][0]["metastable_populations"]["amm"]["value"])
+    assert all(mdtraj.load(folder / f"state_{name}.pdb").n_atoms == 53 for name in summary["metastable_states"])
+    assert all(float(row["amm_low"]) < float(row["amm_high"]) for row in rows_of(folder / "intervals.csv"))
+
+
+def test_the_report_is_made_again_from_a_moved_folder_and_draws_offline(job, cli, tmp_path):
+    Path("held_out.csv").rename(f"{HOSTILE}.csv")
+    assert cli(*[f"{HOSTILE}.csv" if each == Path("held_out.csv") else each for each in job])[0] == 0
+    moved = shutil.move("results", tmp_path / "moved")
+    seen = open_page(write_report(moved), tmp_path)
+    assert seen.errors == seen.requests == [] and seen.painted[0] > 1000
+    assert "img" not in seen.tags and HOSTILE in seen.text
+    assert rows_of(moved / "observables.csv")[-1]["file"] == f"'{HOSTILE}.csv"
+
+
+def test_held_out_data_do_not_steer_the_fit(job, cli):
+    cli(*job)
+    before = Augmentation("results").model().populations
+    Path("held_out.csv").write_text("kind,residue,value\n3j_hn_co,2,9\n")
+    cli(*job)
+    assert rows_of(Path("results/observables.csv"))[-1]["experiment"] == "9"
+    assert list(Augmentation("results").model().populations) == list(before)
+
+
+def test_an_interrupted_run_goes_on_and_a_finished_one_is_kept(job, cli, monkeypatch):
+    scanned, write_scan = [], scanning._write_scan
+
+    def interrupted_once(simulation, path, *rest):
+        scanned.append(path.name)
+        if len(scanned) == 3:
+            raise emenda.EmendaError("interrupted")
+        return write_scan(simulation, path, *rest)
+
+    monkeypatch.setattr(scanning, "_write_scan", interrupted_once)
+    assert cli(*job)[0] == 1 and cli(*job)[0] == 0 and cli(*job)[0] == 0
+    assert scanned == ["run1.xtc", "run2.xtc", "run3.xtc", "run3.xtc", "run4.xtc"]
+    assert not Path("results", workflow._SCRATCH).exists()
+
+    assert cli(*job, "--lag", "10ps", "--states", "12")[0] == 0
+    assert (Augmentation("results").summary["lag_ps"], Augmentation("results").summary["states"]) == (10, 12)
+    status, _, err = cli(job[0], *job[2:])
+    assert status == 2 and "from other trajectories" in err
+
+
+def test_flags_may_stand_in_a_toml_file(job, cli):
+    Path("job.toml").write_text(
+        'topology = "ala5.pdb"\ndata = ["fit.csv"]\nvalidate = "held_out.csv"\ntheta = 5\nsamples = 0\nout = "o"'
+    )
+    status, out, _ = cli("augment", "run?.xtc", "--config", "job.toml")
+    assert status == 0 and "θ = 5, as given" in out and "held out" in out
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (["--lag", "1us"], "allow 2 ps to"),
+        (["--lag", "40"], "not a positive time with a unit"),
+        (["--states", "4000"], "too many for 6000 frames"),
+        (["--states", "9999"], "--states 9999"),
+        (["--theta", "0"], "3j_hn_ha ALA4"),
+        (["--theta", "-1"], "cannot be negative"),
+        (["--residue-offset", "3"], "residue 6 is not in ala5.pdb, which has residues 1-5"),
+        (["--residues", "9-12"], "12 that lie outside --residues"),
+        (["--data", "absent.csv"], "absent.csv cannot be read"),
+        (["--data", "ala5.pdb"], "is a structure"),
+        (["--assignments", "fit.csv"], "one for each trajectory"),
+    ],
+)
+def test_bad_input_gets_one_message_and_the_folder_stays_usable(job, cli, extra, message):
+    status, out, err = cli(*job, *extra)
+    assert (status, out) == (2, "") and message in err
+    assert not Path("results/summary.json").exists()
+
+
+def test_bad_trajectories(job, cli):
+    frames = mdtraj.load("run1.xtc", top="ala5.pdb")
+    frames[:5].save("short.xtc")
+    frames[::2].save("sparse.xtc")
+    frames.save("timeless.dcd")
+    frames.xyz[700:] = np.nan
+    frames.save("exploded.trr")
+    for names, message in [
+        (["short.xtc"], "have 5 frames"),
+        (["run1.xtc", "sparse.xtc"], "2 ps apart in run1.xtc and 4 ps apart in sparse.xtc"),
+        (["timeless.dcd"], "Pass --timestep"),
+        (["exploded.trr"], "exploded.trr, frame 701"),
+        (["absent.xtc"], "absent.xtc: no such file"),
+        ([], "Give trajectory files"),
+    ]:
+        status, _, err = cli("augment", *names, *job[5:])
+        assert status == 2 and message in err
+
+
+def test_simulations_with_their_own_topologies_share_their_states(job):
+    frames = mdtraj.load(["run3.xtc", "run4.xtc"], top="ala5.pdb")
+    backbone = frames.atom_slice(frames.top.select("name N CA C O"))
+    backbone.save("backbone.xtc")
+    backbone[0].save("backbone.pdb")
+    simulations = {"full": "run[34].xtc", "bare": ["backbone.xtc"]}
+    result = emenda.augment(simulations, topology=["ala5.pdb", "bare=backbone.pdb"], data="fit.csv", out="o", samples=0)
+    assert result.model("full").populations == pytest.approx(result.model("bare").populations, abs=0.05)
+    assert mdtraj.load("o/bare/state_A.pdb").n_atoms == 20
+
+
+def test_discrete_trajectories_with_per_frame_tables_and_dispersion(tmp_path, monkeypatch):
+    """Two force fields of a three-state molecule. One measured shift corrects both."""
+    monkeypatch.chdir(tmp_path)
+    shifts, truth, runs = np.array([0.0, 1, 2]), np.array([0.7, 0.2, 0.1]), []
+    for seed, (name, tilt) in enumerate({"a": 1.2, "b": -0.6}.items()):
+        populations = truth * np.exp(tilt * shifts)
+        rates = 0.01 * np.sqrt(populations / populations[:, None]) * (1 - np.eye(3))
+        runs.append(MarkovStateModel(np.eye(3) + rates - np.diag(rates.sum(axis=1))).simulate(40_000, seed=seed + 1))
+        np.savetxt(f"{name}.txt", 2 * runs[-1], "%d")  # the user's numbers have gaps
+    np.savetxt("frames.csv", shifts[np.concatenate(runs)], header="N5", comments="")
+    Path("shift.csv").write_text(f"kind,label,value,error\nshift,N5,{truth @ shifts},0.005")
+    curve = "".join(
+        f"r1rho,N5,{field},60.8,{5 + 2 / (1 + (field / 6000) ** 2)},0.1\n" for field in (500, 3000, 9000, 30_000)
+    )
+    Path("r1rho.csv").write_text("kind,label,field,frequency,value,error\n" + curve)
+    flags = {"data": "shift.csv", "validate": "r1rho.csv", "per_frame": "frames.csv", "timestep": "1us", "samples": 20}
+
+    result = emenda.augment(["a=a.txt", "b=b.txt"], out="out", **flags)
+    for name in "ab":
+        assert result.model(name).populations == pytest.approx([0.7, 0, 0.2, 0, 0.1], abs=0.04)
+    divergence = result.summary["comparisons"][0]["jensen_shannon"]
+    assert divergence["amm"]["high"] < divergence["msm"]["low"] / 10
+    assert result.summary["simulations"][0]["agreement"][1]["amm"]["chi2"] < 4
+    assert {"a_dispersion", "b_theta", "b_chapman_kolmogorov"} <= result.figures().keys()
+    assert {row["simulation"] for row in rows_of(Path("out/observables.csv"))} == {"a", "b"}
+    with pytest.raises(emenda.InputError, match="80000 rows, but the trajectories have 40000 frames"):
+        emenda.augment("a.txt", out="other", **flags)
+
+
+def test_own_states_with_coordinates(job, cli):
+    for run in range(1, 5):
+        psi = mdtraj.compute_psi(mdtraj.load(f"run{run}.xtc", top="ala5.pdb"))[1]
+        np.save(f"states{run}.npy", (np.abs(psi[:, 1:3]) > 1.5) @ [1, 2])
+    assert cli(*job, "--assignments", "states?.npy")[0] == 0
+    assert list(np.load("results/weights.npz")["state"][:1500]) == list(np.load("states1.npy"))
+
+
+def test_results_of_a_newer_format_are_refused(job, cli):
+    cli(*job)
+    Path("results/summary.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(emenda.InputError, match="newer Emenda"):
+        write_report(Path("results"))
+
+
+def test_gb3_couplings_that_were_held_out_are_predicted_better(data, job):
+    gb3 = data / "gb3"
+    result = emenda.augment(
+        gb3 / "md/*.xtc",
+        topology=gb3 / "md/topology.pdb",
+        data=f"3j_hn_ha:{gb3 / 'HN_HA_JC.dat'}",
+        validate=f"3j_hn_cb:{gb3 / 'HN_CB_JC.dat'}",
+        timestep="200ps",
+        karplus="amm-tutorial",
+        samples=0,
+        out="gb3",
+    )
+    errors = [
+        float(row["amm"]) - float(row["experiment"])
+        for row in rows_of(Path("gb3/observables.csv"))
+        if row["role"] == "validate"
+    ]
+    assert len(errors) == 47 and np.sqrt(np.mean(np.square(errors))) < 0.51 and result.model().kept > 0.3
