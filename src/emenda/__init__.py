@@ -19,6 +19,8 @@ _HOME = {
     "score": "emenda.workflows.scoring",
     "train": "emenda.workflows.scoring",
     "build_restraint": "emenda.workflows.restraints",
+    "simulate": "emenda.workflows.simulate",
+    "batch": "emenda.workflows.batch",
     "augment": "emenda.workflows.augment",
     "fit_amm": "emenda.markov.amm",
 }

@@ -33,7 +33,7 @@ class Evidence:
 
     @cached_property
     def novelty(self) -> Floats:
-        """(M,) One over the number of near copies of each member, so that a model counts once however often it comes."""
+        """(M,) One over the number of near copies of each member, so that a model counts once if it comes often."""
         pairs = np.random.default_rng(0).integers(self.traces.shape[1], size=(128, 2))
         sketch = np.nan_to_num(measure(self.traces.astype(float), pairs)) / (_DUPLICATE_DISTANCE * np.sqrt(len(pairs)))
         norms = (sketch**2).sum(axis=1)
@@ -74,7 +74,7 @@ def gather_evidence(start: Structure, ensemble: Floats, potential: Potential) ->
 def _similarity(members: Floats, trace: Floats) -> Floats:
     result, n, single = np.empty(len(members)), trace.shape[1], np.float32
     for m in range(len(members)):
-        agreement = pairs = 1e-9
+        agreement = pairs = np.float64(1e-9)
         for i in range(n - 3):
             if members[m, 0, i] > 1e5:
                 continue

@@ -20,6 +20,9 @@ def quick_candidates(evidence: Evidence, seed: int, count: int = 5) -> tuple[lis
 
     The others hedge against the ways in which the first can be wrong, so that they differ where the evidence does.
     """
+    if len(evidence.xyz) == 1:
+        start = evidence.structure
+        return [Candidate(start.xyz, np.zeros(len(start.ca)), "the start, repaired")], np.ones(1)
     usual = Recipe()
     main = find_consensus(evidence, usual)
     readings = [

@@ -10,7 +10,7 @@ from emenda.consensus.density import PairDensity
 from emenda.consensus.evidence import START, Evidence
 from emenda.structure.vectors import core_superposed
 
-_ROUNDS = 2
+_ROUNDS = 3
 _SAME = 0.98
 _REACH = 10.0  # Å; in the first, coarse step, members further off than this count for little
 _MOST_MEMBERS = 400
@@ -20,7 +20,7 @@ _MOST_MEMBERS = 400
 class Recipe:
     locality: float = 3.0
     """Weights rise as this power of a member's similarity, which keeps junk and other folds out."""
-    rank_scale: float = 0.4
+    rank_scale: float = 0.3
     """They fall by e over this share of the score ranking among the similar members."""
     trust: float = 0.4
     """The further share of the weight that goes to a start that ranks first. It falls with rank in the same way."""

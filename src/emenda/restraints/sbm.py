@@ -41,7 +41,7 @@ SMOG_2_3 = Stiffness(bond=100, angle=80, repulsion=0.1 * 2.5**12)
 def structure_based_model(
     structure: Structure, stiffness: Stiffness = SMOG_2_0, contacts: Ints | None = None
 ) -> Restraint:
-    """Flexible dihedrals hold a third of a kJ/mol for each atom, and contacts, by default the Shadow map, two thirds."""
+    """Flexible dihedrals hold a third of a kJ/mol for each atom, and contacts (the Shadow map) two thirds."""
     bonds = find_bonds(structure)
     dihedrals, atom_count = bonds.dihedrals, len(structure.xyz)
     _, axis_of, sharing = np.unique(dihedrals[:, 1:3], axis=0, return_inverse=True, return_counts=True)

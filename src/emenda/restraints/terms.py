@@ -1,6 +1,6 @@
 """The terms of a restraint V(X), and its energy. Lengths are in Å, angles in radians and energies in kJ/mol."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,32 +27,31 @@ class Terms(NamedTuple):
             atoms, *(np.broadcast_to(column, len(atoms)).astype(float) for column in (values, strengths, widths))
         )
 
-    def where(self, keep: Flags) -> "Terms":
-        return Terms(*(column[keep] for column in self))
+    def where(self, keep: Flags | np.bool_) -> "Terms":
+        return Terms._make(column[keep] for column in self)
 
     def joined(self, *others: "Terms") -> "Terms":
         return Terms(*map(np.concatenate, zip(self, *others, strict=True)))
 
 
-def _none(atoms_each: int) -> Terms:
-    return field(default_factory=lambda: Terms.of(np.empty((0, atoms_each), int), 0, 0))
+_NO_PAIRS, _NO_TRIPLES, _NO_QUADRUPLES = (Terms.of(np.empty((0, atoms), int), 0, 0) for atoms in (2, 3, 4))
 
 
 @dataclass(frozen=True, eq=False)
 class Restraint:
     """With x a term's distance or angle, x₀ its value, k its strength and σ its width:"""
 
-    bonds: Terms = _none(2)
+    bonds: Terms = _NO_PAIRS
     """k (x - x₀)² / 2"""
-    angles: Terms = _none(3)
+    angles: Terms = _NO_TRIPLES
     """k (x - x₀)² / 2"""
-    rigid_dihedrals: Terms = _none(4)
+    rigid_dihedrals: Terms = _NO_QUADRUPLES
     """k (x - x₀)² / 2, the short way round"""
-    flexible_dihedrals: Terms = _none(4)
+    flexible_dihedrals: Terms = _NO_QUADRUPLES
     """k [1 - cos(x - x₀)] + k [1 - cos 3(x - x₀)] / 2"""
-    contacts: Terms = _none(2)
+    contacts: Terms = _NO_PAIRS
     """k [(x₀/x)¹² - 2 (x₀/x)⁶]"""
-    wells: Terms = _none(2)
+    wells: Terms = _NO_PAIRS
     """-k exp(-(x - x₀)² / 2σ²); a pair may have several"""
     repulsion: float = 0.0
     """C₁₂ / x¹², between the atoms that `bonds` cover, if they are over three bonds apart and not in contact"""

@@ -89,7 +89,8 @@ def typed_atoms(structure: Structure) -> TypedAtoms:
                 other = before if slot == N else own[second]
                 rows.append((own[slot], _FIRST_TYPE[name] + slot, positions[residue], own[first], other, terminal))
     table = np.array(rows)
-    return TypedAtoms(*np.ascontiguousarray(table[:, :3].T), table[:, 3:5], table[:, 5].astype(bool))
+    atoms, types, places = np.ascontiguousarray(table[:, :3].T)
+    return TypedAtoms(atoms, types, places, table[:, 3:5], table[:, 5].astype(bool))
 
 
 def _anchors(acid: AminoAcid) -> list[tuple[int, int, bool]]:

@@ -10,7 +10,7 @@ _TREE_FRAMES = 1500
 
 
 def cluster(traces: Floats, count: int) -> list[Ints]:
-    """Up to `count` groups of (F, n, 3) superposed traces: Ward's method on an even sample, which the rest then join."""
+    """Up to `count` groups of (F, n, 3) superposed traces: Ward's method on an even sample, which the rest join."""
     flat = traces.reshape(len(traces), -1).astype(float)
     if len(flat) <= count:
         return list(np.arange(len(flat))[:, None])

@@ -18,5 +18,5 @@ def agreement(trace: Floats, others: Floats, weights: Floats | None = None) -> F
         errors = np.abs(measure(other, pairs) - own)
         kept += weight * np.mean([errors < threshold for threshold in _THRESHOLDS], axis=0)
         seen += weight * ~np.isnan(errors)
-    kept, seen = (np.bincount(pairs.ravel(), np.repeat(sums, 2), len(trace)) for sums in (kept, seen))
-    return 100 * kept / np.maximum(seen, 1e-12)
+    share, whole = (np.bincount(pairs.ravel(), np.repeat(sums, 2), len(trace)) for sums in (kept, seen))
+    return 100 * share / np.maximum(whole, 1e-12)

@@ -24,6 +24,9 @@ class Checkpoint:
     """The one that each copy holds."""
     sums: Floats
     saved_particles: Ints
+    last_ends: Floats
+    """The end of the temperature range at which each copy last was."""
+    crossings: int = 0
     moves: int = 0
     frame_count: int = 0
     """The frames on disk that belong to this state. Any beyond them are left from a run that was killed."""

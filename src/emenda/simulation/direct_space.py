@@ -1,6 +1,7 @@
 """Our own direct-space forces, in place of OpenMM's, which take three quarters of a step on the CPU."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import openmm
@@ -27,7 +28,7 @@ class DirectSpace:
         table = sparse.coo_array((np.ones(len(excluded)), tuple(excluded.T)), shape=(len(atoms),) * 2)
         table = (table + table.T).tocsr()
         cutoff = force.getCutoffDistance().value_in_unit(unit.nanometer)
-        alpha = math.sqrt(-math.log(2 * force.getEwaldErrorTolerance())) / cutoff
+        alpha = force.getPMEParameters()[0]._value or math.sqrt(-math.log(2 * force.getEwaldErrorTolerance())) / cutoff
         charges, sigmas, epsilons = atoms.T
         self.pairs = Pairs(
             cutoff,
@@ -78,9 +79,11 @@ def _screening(alpha: float, cutoff: float) -> tuple[tuple, tuple]:
     def force(r: Floats) -> Floats:
         return (potential(r) - 2 * alpha / math.sqrt(math.pi) * np.exp(-((alpha * r) ** 2))) / r**2
 
-    fits = (Chebyshev.interpolate(lambda x, f=f: f(cutoff * np.sqrt((x + 1) / 2)), _DEGREE) for f in (potential, force))
-    energy_terms, force_terms = (tuple(fit.convert(kind=Polynomial).coef[::-1].astype(np.float32)) for fit in fits)
-    return energy_terms, force_terms
+    def coefficients(function: Callable[[Floats], Floats]) -> tuple:
+        fit = Chebyshev.interpolate(lambda x: function(cutoff * np.sqrt((x + 1) / 2)), _DEGREE)
+        return tuple(fit.convert(kind=Polynomial).coef[::-1].astype(np.float32))
+
+    return coefficients(potential), coefficients(force)
 
 
 def _dispersion_tail(parameters: Floats, cutoff: float) -> float:

@@ -53,7 +53,7 @@ class Engine:
         self._temperature = 0.0
 
     def load(self, snapshot: Snapshot, seed: int) -> None:
-        """Go to a snapshot. A GPU takes only its first seed: a new context is slow there, and repeats nothing anyway."""
+        """Go to a snapshot. A GPU takes only its first seed: a new context is slow there, and never repeats."""
         self._thermostat.setRandomNumberSeed(seed)
         self._scaler.setRandomNumberSeed(seed)
         if self._context is None:

@@ -21,6 +21,7 @@ from emenda.simulation.protocols import Protocol
 from emenda.simulation.recovery import with_retries
 from emenda.simulation.segments import Segment, run_segment
 from emenda.simulation.systems import Machine
+from emenda.tempering.diagnostics import ends_visited
 from emenda.tempering.ensemble import exchange, to_beta, windows
 
 CHECKPOINT_SECONDS = 20.0
@@ -47,7 +48,9 @@ class Tempering:
             )
             bar.advance(detail="scanning the temperatures")
             [sums] = self._run(scan, lambda n: [(machine, start, protocol, self.seed + n)])
-        checkpoint = Checkpoint([start] * copies, list(range(copies)), sums, solute)
+        checkpoint = Checkpoint(
+            [start] * copies, list(range(copies)), sums, solute, np.full(copies, protocol.span.coldest)
+        )
         checkpoint.save(self.folder)
         return checkpoint
 
@@ -86,11 +89,14 @@ class Tempering:
             return Segment(self._machine, self.protocol, start, window, state.sums, moves, state.saved_particles, seed)
 
         outcomes = self._run(run_segment, lambda attempt: [(segment(copy, attempt),) for copy in range(len(ladder))])
-        for copy, (end, new_sums, frames) in enumerate(outcomes):
+        for copy, (end, new_sums, frames, temperatures) in enumerate(outcomes):
             frames["copy"], frames["window"] = copy, state.windows[copy]
             state.snapshots[copy] = end
             state.sums = state.sums + new_sums
             state.unsaved_frames.append(frames)
+            ends = ends_visited(np.append(state.last_ends[copy], temperatures), self.protocol.span)
+            state.last_ends[copy] = ends[-1]
+            state.crossings += len(ends) - 1
         state.moves = moves.stop
 
     def _exchange(self, state: Checkpoint) -> None:

@@ -30,7 +30,7 @@ def regularise(ideal: IdealGeometry, target: Floats, stiffness: Floats) -> Float
     structure = ideal.structure
     context = make_context(_system(ideal, target, stiffness), openmm.VerletIntegrator(0.001), "CPU")
     rng = np.random.default_rng(0)
-    xyz = target + rng.normal(0, 1e-3, target.shape)  # no two atoms at one point, and no three on one line
+    xyz: Floats = target + rng.normal(0, 1e-3, target.shape)  # no two atoms at one point, and no three on one line
     xyz = build_side_chains(structure, xyz, structure.residue_of[ideal.inverted_centres(xyz)])
     attempts = []
     for attempt in range(_ATTEMPTS):

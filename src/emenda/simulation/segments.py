@@ -35,6 +35,8 @@ class Outcome(NamedTuple):
     end: Snapshot
     new_sums: Floats
     frames: np.ndarray
+    temperatures: Floats
+    """After each move."""
 
 
 def frame_type(atom_count: int) -> np.dtype:
@@ -55,7 +57,7 @@ def _walk(segment: Segment) -> Outcome:
     protocol, span, engine = segment.protocol, segment.protocol.span, segment.machine.engine()
     rng = np.random.default_rng(segment.seed)
     samples = EnergySamples(span, protocol.fading, segment.sums.copy())
-    temperature, frames = segment.start.temperature, []
+    temperature, temperatures, frames = segment.start.temperature, [], []
     engine.load(segment.start, new_seed(rng))
     for count, move in enumerate(segment.moves):
         if count % _MOVES_BETWEEN_FITS == 0:
@@ -69,8 +71,9 @@ def _walk(segment: Segment) -> Outcome:
             frames.append(((move + 1) * protocol.walk_interval, temperature, energy, 0, 0, xyz))
         temperature = to_temperature(protocol.walk.move(beta, energy, segment.window, mean, rng))
         engine.set_temperature(temperature)
+        temperatures.append(temperature)
     saved = np.array(frames, frame_type(len(segment.saved_particles)))
-    return Outcome(engine.snapshot(), samples.sums - segment.sums, saved)
+    return Outcome(engine.snapshot(), samples.sums - segment.sums, saved, np.array(temperatures))
 
 
 def _is_saved(move: int, interval: float) -> bool:

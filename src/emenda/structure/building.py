@@ -51,7 +51,7 @@ def build_side_chains(structure: Structure, xyz: Floats, afresh: Iterable[int] =
 
 def _rotamers(acid: AminoAcid, known: Floats) -> Floats:
     """(K, atoms, 3) Every usual way to finish a residue. Whatever hangs on a missing atom is placed anew too."""
-    rotamers, rebuilt = known[None].copy(), set(np.flatnonzero(np.isnan(known[:, 0])))
+    rotamers, rebuilt = known[None].copy(), set(np.flatnonzero(np.isnan(known[:, 0])).tolist())
     for slot, anchors, length, bend, twists in acid.steps:
         if slot in rebuilt or rebuilt.intersection(anchors):
             rebuilt.add(slot)

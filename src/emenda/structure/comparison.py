@@ -74,7 +74,7 @@ class Reference:
 @numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 def _preserved(reference: Floats, model: Floats, ends: Ints) -> float:
     """The share of distances between residues that stay within 0.5, 1, 2 and 4 Å."""
-    kept = pairs = 0.0
+    kept = pairs = np.float64(0)
     one, zero = np.float32(1), np.float32(0)
     for i in range(len(ends)):
         x, y, z = reference[0, ends[i] :], reference[1, ends[i] :], reference[2, ends[i] :]

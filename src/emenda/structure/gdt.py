@@ -30,7 +30,7 @@ def _search(model: Floats, reference: Floats, d0: float, starts: int) -> tuple[F
     best = np.empty(n, np.float32)
     # Many starts lead to the same sets of residues, which are recognised by a sum of random codes.
     np.random.seed(0)  # noqa: NPY002 (Numba's own generator, not NumPy's)
-    codes = np.random.randint(1, 2**31 - 1, n).astype(np.int32)  # noqa: NPY002
+    codes = np.asarray(np.random.randint(1, 2**31 - 1, n), np.int32)  # noqa: NPY002
     seen = np.zeros(1 << 14, np.int32)
     size = n
     while True:

@@ -101,10 +101,10 @@ def _mmcif(text: bytes, name: str) -> Iterator[Records]:
     # A ligand has no residue number in some predictors' files.
     numbers = np.where(flat.resnums == np.iinfo(np.int32).min, 1, flat.resnums)
     records = Records(
-        atom=flat.atom_names,
+        atom=np.asarray(flat.atom_names),
         altloc=flat.altlocs.view("S1"),
-        residue=flat.residue_names,
-        chain=flat.chain_ids,
+        residue=np.asarray(flat.residue_names),
+        chain=np.asarray(flat.chain_ids),
         number=numbers.astype("S"),
         insertion=flat.icodes.view("S1"),
         segment=np.zeros(len(numbers), "S1"),

@@ -17,9 +17,14 @@ def crossings(temperatures: Floats, span: TemperatureRange) -> int:
     >>> crossings(np.array([293, 400, 499, 450, 498, 300, 350]), TemperatureRange())
     2
     """
+    return len(ends_visited(temperatures, span)[1:])
+
+
+def ends_visited(temperatures: Floats, span: TemperatureRange) -> Floats:
+    """The ends of the range that a walk came to, in order, each given once for as long as it stayed the last."""
     place = (temperatures - span.coldest) / (span.hottest - span.coldest)
-    at_an_end = place[(place < _END_SHARE) | (place > 1 - _END_SHARE)]
-    return int(np.count_nonzero(np.diff(at_an_end > 0.5)))
+    ends = np.where(place > 0.5, span.hottest, span.coldest)[(place < _END_SHARE) | (place > 1 - _END_SHARE)]
+    return ends[np.diff(ends, prepend=0) != 0]
 
 
 def expected_shares(window: Window, temperature_edges: Floats) -> Floats:

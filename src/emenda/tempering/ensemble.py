@@ -11,7 +11,7 @@ from emenda.units import BOLTZMANN
 
 @dataclass(frozen=True)
 class TemperatureRange:
-    """The temperatures of the walk, and the restraint's strength λ, which rises from 0 to `max_strength` across them."""
+    """The temperatures of the walk, and the restraint's strength λ, which rises across them from 0."""
 
     coldest: float = 293.0
     hottest: float = 500.0

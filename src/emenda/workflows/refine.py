@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from emenda import __version__
 from emenda.arrays import Floats
 from emenda.consensus.evidence import gather_evidence
 from emenda.consensus.quick import quick_candidates
@@ -41,7 +42,7 @@ SETUP, GIVEN, REPAIRED = "setup.json", "start.npz", "repaired.npz"
 
 def refine(start: AnyPath | None = None, ensemble: AnyPath | Iterable[AnyPath] = (), **settings: Any) -> Refinement:
     """Refine `start` as `emenda refine` does. The other keywords are its flags: `out`, `protocol`, `time` and so on."""
-    paths = as_paths(ensemble)
+    paths = tuple(as_paths(ensemble))
     return run_refinement(None if start is None else Path(start), RefineSettings(ensemble=paths, **settings))
 
 
@@ -102,10 +103,7 @@ def _quick_stage(
     """Its candidates, the restraint that goes on from the first of them, and the members' weights."""
     start = inputs.repaired.structure
     evidence = gather_evidence(start, inputs.ensemble.xyz, potential)
-    if not len(inputs.ensemble):
-        candidates, weights = [Candidate(start.xyz, np.zeros(len(start.ca)), "the start, repaired")], np.ones(1)
-    else:
-        candidates, weights = quick_candidates(evidence, settings.seed, 5 if settings.protocol == "quick" else 1)
+    candidates, weights = quick_candidates(evidence, settings.seed, 5 if settings.protocol == "quick" else 1)
     reference = candidates[0].xyz if settings.protocol == "quick" else relax(candidates[0].xyz)
     return candidates, tuned_restraint(start.moved(reference), evidence, weights), weights
 
@@ -210,7 +208,9 @@ def _finish(
     given, potential = relax.ideal.structure, load_potential(settings.potential)
     summary = read_json(source / SETUP) | {"warnings": []} | account
     summary["settings"] |= settings.model_dump()
-    summary["versions"] = {name: version(name) for name in ("emenda", "openmm", "numpy", "scipy", "numba")}
+    summary["versions"] = {"emenda": __version__} | {
+        name: version(name) for name in ("openmm", "numpy", "scipy", "numba")
+    }
     summary["start"]["goap"] = round(potential.score(given).goap, 1)
     models = results.relaxed_models(candidates, relax)
     summary["models"] = [

@@ -29,7 +29,7 @@ class RefineSettings(SelectionSettings):
     ensemble: tuple[Path, ...] = ()
     """Other predictions of the protein: files, multi-model files, folders, or tar and zip archives."""
     protocol: Literal["quick", "explicit", "paper"] = "quick"
-    """quick takes seconds. explicit goes on from there with tempering in water, and wants a GPU. paper has the published settings."""
+    """quick takes seconds. explicit goes on to tempering in water, and wants a GPU. paper is as published."""
     time: Time | None = None
     """Simulated time for each copy, such as 50ns. By default 100ns for explicit, and 1000ns for paper."""
     copies: Annotated[int, Field(ge=1, le=256)] = 2
@@ -40,5 +40,7 @@ class RefineSettings(SelectionSettings):
     """Keep only the amino acids of the start."""
     platform: Platform = "auto"
     """OpenMM's platform. By default, the fastest that works."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler whose workers share this file system. By default, local processes do the work."""
     max_hours: Annotated[float, Field(gt=0)] | None = None
     """Save and stop after this long, with exit status 75."""

@@ -23,7 +23,7 @@ from emenda.simulation.platforms import GPU_PLATFORMS, choose_platform
 from emenda.simulation.protocols import PROTOCOLS
 from emenda.simulation.systems import at_rest, periodic_system, save_system
 from emenda.structure.model import Structure
-from emenda.tempering.diagnostics import crossings, expected_shares
+from emenda.tempering.diagnostics import expected_shares
 from emenda.tempering.ensemble import windows
 from emenda.units import format_time
 from emenda.workflows.refine_settings import RefineSettings, SelectionSettings
@@ -95,7 +95,7 @@ def describe_sampling(frames: np.ndarray, state: Checkpoint, protocol_name: str)
         "atoms": len(state.snapshots[0].xyz),
         "frames": len(frames),
         "ns_per_day": ns_per_day(time * copies, state.seconds) if state.seconds else 0.0,
-        "crossings": sum(crossings(scalars["temperature"][walk], protocol.span) for walk in walks),
+        "crossings": state.crossings,
         "exchanges": {"tried": state.exchanges_tried, "made": state.exchanges_made},
         "walks": [
             {name: scalars[name][walk[evenly(len(walk), 600)]].round(2) for name in ("time", "temperature", "window")}
