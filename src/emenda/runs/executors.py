@@ -1,17 +1,48 @@
-"""Where tasks run. Everything here is a `concurrent.futures` executor, so that a cluster can take its place."""
+"""Where tasks run: in local processes or on a Dask cluster, both behind `concurrent.futures`.
 
-import os
-import signal
-import threading
-import time
+On either, a task has a process and one core to itself, and is run again if that process dies. So a task must be safe
+to repeat, and the paths that it is given must be absolute.
+"""
+
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import loky
 
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENMM_CPU_THREADS"], "1")
+from emenda.runs.cluster import cluster_executor
+from emenda.runs.processes import ProcessPool, visible_gpus
+from emenda.runs.tasks import is_in_task
+
+
+@contextmanager
+def executor_for(tasks: int, gpu: bool = False, scheduler: str | None = None) -> Iterator[Executor]:
+    """An executor for `tasks` tasks at a time. Whatever has not finished when it closes is given up.
+
+    With `scheduler`, the address of a Dask scheduler, they go to its workers. Otherwise there is a local process for
+    each core, or with `gpu` for each GPU. The tasks of a task, such as the copies of a batch's target, run in turn.
+    """
+    pool: AbstractContextManager[Executor]
+    if is_in_task():
+        pool = InlineExecutor()
+    elif scheduler:
+        pool = cluster_executor(scheduler)
+    elif gpu:
+        pool = ProcessPool([{"CUDA_VISIBLE_DEVICES": device} for device in visible_gpus()][:tasks] or [{}])
+    else:
+        pool = ProcessPool([{}] * min(tasks, core_count()))
+    with pool as executor:
+        yield executor
+
+
+def local_executor(workers: int) -> AbstractContextManager[Executor]:
+    return executor_for(workers)
+
+
+def core_count() -> int:
+    """The cores that this process may use, within the limits of its job or container."""
+    return loky.cpu_count()
 
 
 class InlineExecutor(Executor):
@@ -24,30 +55,3 @@ class InlineExecutor(Executor):
         except Exception as error:
             future.set_exception(error)
         return future
-
-
-def core_count() -> int:
-    """The cores that this process may use, within the limits of its job or container."""
-    return loky.cpu_count()
-
-
-@contextmanager
-def local_executor(workers: int) -> Iterator[Executor]:
-    """Processes of one thread each. Unlike the standard pool's, they need no `__main__` guard in a user's script."""
-    executor = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
-    try:
-        yield executor
-    finally:
-        executor.shutdown(kill_workers=True)
-
-
-def _serve(parent: int) -> None:
-    """Leave interrupts to the parent, which decides when to stop, and never outlive it."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from emenda.errors import Stopped
+from emenda.runs.tasks import is_abandoned
 
 
 class Deadline:
@@ -23,16 +24,15 @@ class Deadline:
             raise Stopped(f"Stopped by {signal.Signals(self._signal).name}.", 128 + self._signal)
         if self._end is not None and time.monotonic() > self._end:
             raise Stopped("Stopped by --max-hours.")
+        if is_abandoned():
+            raise Stopped("Stopped with the command that started it.")
 
     def results(self, futures: list[Future]) -> list[Any]:
-        """Wait for tasks. A scheduler signals the workers too, so their deaths then count as the stop."""
+        """Wait for tasks, but no longer than the run may go on."""
         pending = [future for future in futures if not future.done()]
         while pending:
             self.check()
             pending = list(wait(pending, timeout=0.2).not_done)
-        if any(future.exception() for future in futures):
-            time.sleep(0.2)
-            self.check()
         return [future.result() for future in futures]
 
     @contextmanager

@@ -1,12 +1,28 @@
 """Which of OpenMM's platforms to run on."""
 
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
 from functools import cache
 
 import openmm
 
 from emenda.errors import InputError
+from emenda.runs.executors import executor_for
+from emenda.runs.progress import note
+from emenda.runs.stopping import Deadline
 
 GPU_PLATFORMS = ("CUDA", "HIP", "OpenCL")
+
+
+@contextmanager
+def engines_for(tasks: int, wanted: str, scheduler: str | None, deadline: Deadline) -> Iterator[tuple[Executor, str]]:
+    """An executor for dynamics, and its workers' platform: on a cluster, this machine may not be like theirs."""
+    gpu = scheduler is None and choose_platform(wanted) in GPU_PLATFORMS
+    with executor_for(tasks, gpu, scheduler) as executor:
+        [platform] = deadline.results([executor.submit(choose_platform, wanted)])
+        note(f"Platform: {platform}.")
+        yield executor, platform
 
 
 @cache

@@ -1,7 +1,7 @@
 """Trying again when dynamics blow up."""
 
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import Executor
 from typing import Any
 
 from emenda.errors import SimulationError
@@ -21,10 +21,6 @@ def with_retries(
         except SimulationError as error:
             cause = error
             note(f"The dynamics blew up ({cause}). Going back to the last good state.")
-        except BrokenExecutor:
-            raise SimulationError(
-                "A worker process was killed, perhaps for lack of memory. The same command resumes the run."
-            ) from None
     raise SimulationError(
         f"The dynamics blew up {ATTEMPTS} times from the same state ({cause}); all before it is saved. The usual "
         "causes are a chain threaded through a ring or through itself in the start, and a faulty GPU. "
