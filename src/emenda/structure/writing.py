@@ -4,6 +4,7 @@ import string
 
 import gemmi
 
+from emenda.arrays import Floats
 from emenda.structure.amino_acids import AMINO_ACIDS, OXT
 from emenda.structure.model import Structure
 from emenda.structure.names import CAPS, NUCLEOTIDES, element
@@ -14,9 +15,9 @@ def fits_pdb(structure: Structure) -> bool:
     return all(len(residue.chain) <= 1 and -999 <= residue.number <= 9999 for residue in structure.residues)
 
 
-def pdb_text(structure: Structure) -> str:
-    """Chain names too long for the format give way to unused letters."""
-    converted = _to_gemmi(structure)
+def pdb_text(structure: Structure, occupancies: Floats | None = None) -> str:
+    """Chain names too long for the format give way to unused letters. `occupancies` are by residue."""
+    converted = _to_gemmi(structure, occupancies)
     names = [chain.name for chain in converted[0]]
     unused = [
         letter for letter in string.ascii_uppercase + string.ascii_lowercase + string.digits if letter not in names
@@ -33,7 +34,7 @@ def mmcif_text(structure: Structure) -> str:
     return converted.make_mmcif_document().as_string()
 
 
-def _to_gemmi(structure: Structure) -> gemmi.Structure:
+def _to_gemmi(structure: Structure, occupancies: Floats | None = None) -> gemmi.Structure:
     residues = []
     for own in structure.residues:
         residue = gemmi.Residue()
@@ -50,7 +51,8 @@ def _to_gemmi(structure: Structure) -> gemmi.Structure:
         if slot != OXT or index in chain_ends:
             atom = gemmi.Atom()
             atom.name, atom.element = name, gemmi.Element(element(residues[index].name, name))
-            atom.pos, atom.occ, atom.b_iso = gemmi.Position(*xyz), 1, structure.b_factors[index]
+            atom.pos, atom.b_iso = gemmi.Position(*xyz), structure.b_factors[index]
+            atom.occ = 1 if occupancies is None else occupancies[index]
             residues[index].add_atom(atom)
     chains: dict[int, gemmi.Chain] = {}
     for chain, own, residue in zip(structure.chain_of, structure.residues, residues, strict=True):

@@ -1,0 +1,16 @@
+"""`emenda report`."""
+
+from pathlib import Path
+
+
+def command(run: Path, /) -> None:
+    """Make a run's report again. For a refinement that is still sampling, it shows the last checkpoint.
+
+    Parameters
+    ----------
+    run
+        The folder of a run of refine, select or augment.
+    """
+    from emenda.workflows.report import report
+
+    print(report(run))

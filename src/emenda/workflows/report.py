@@ -1,0 +1,54 @@
+"""`report`: a run's report, made again from its folder."""
+
+from pathlib import Path
+from typing import Any
+
+from emenda.errors import InputError
+from emenda.runs.atomic import read_json
+from emenda.runs.folder import read_manifest
+from emenda.structure.sources import AnyPath
+
+_SUMMARY = "summary.json"
+
+
+def report(run: AnyPath) -> Path:
+    """Write report.html in the folder of a finished run, or of a refinement that is still sampling."""
+    folder = Path(run)
+    job = read_manifest(folder)["job"]
+    # Each job's libraries take seconds to import.
+    if job in ("refine", "select"):
+        from emenda.report import refine
+
+        return refine.write_report(folder, _latest_summary(folder))
+    if job != "augment":
+        raise InputError(f"{folder} is a run of `emenda {job}`, which has no report. Give one of refine or augment.")
+    if not (folder / _SUMMARY).exists():
+        raise _too_early(folder)
+    from emenda.report import augment
+
+    return augment.write_report(folder)
+
+
+def _latest_summary(folder: Path) -> dict[str, Any]:
+    """That of the finished refinement, unless its checkpoint has gone further."""
+    from emenda.simulation.checkpoints import load_checkpoint
+    from emenda.workflows.refine import SETUP
+    from emenda.workflows.refine_tempering import describe_sampling
+
+    finished = read_json(folder / _SUMMARY) if (folder / _SUMMARY).exists() else None
+    state = load_checkpoint(folder)
+    if finished and state is None:
+        return finished
+    if not (folder / SETUP).exists():
+        raise _too_early(folder)
+    setup = read_json(folder / SETUP)
+    if state is None:
+        return setup
+    sampling = describe_sampling(state.frames(folder), state, setup["protocol"])
+    if finished and finished["sampling"]["time_per_copy_ps"] >= sampling["time_per_copy_ps"]:
+        return finished
+    return setup | {"sampling": sampling}
+
+
+def _too_early(folder: Path) -> InputError:
+    return InputError(f"{folder} has no results yet. Wait for its run, or repeat its command if it has stopped.")
