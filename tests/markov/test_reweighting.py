@@ -92,6 +92,11 @@ def test_a_data_set_with_too_small_errors_does_not_drown_a_good_one():
     assert fit.weights == pytest.approx(truth, abs=0.05)
 
 
+def test_a_lone_measurement_out_of_reach_does_not_collapse_the_weights():
+    values = np.random.default_rng(0).normal(size=300)
+    assert reweight(np.zeros(300), Evidence.of(values, 8, 0.1)).kept > 0.2
+
+
 def test_data_that_no_state_can_tell_apart_change_nothing():
     assert reweight(np.zeros(3), Evidence.of(np.ones((3, 4)), [5, 6, 7, 8], 0.1)).kept == pytest.approx(1)
 

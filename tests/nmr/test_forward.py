@@ -133,19 +133,32 @@ def test_q_of_ubiquitin_however_its_models_are_turned(data, name, q):
     assert q_factor(predicted, np.array([each.value for each in kept])) == pytest.approx(q, abs=0.004)
 
 
-@pytest.mark.parametrize(("factors", "note"), [((1, 1, 1), None), ((-1, 1, 1), "sign"), ((1, 0.49, 5.6), "scaled")])
-def test_the_convention_of_rdcs_is_recognised(ala5, factors, note):
-    frame, measurements = ala5[0], []
-    for (first, second, gammas), factor in zip(
-        [("N", "H", 2.7116 * 26.752), ("CA", "HA", 6.7283 * 26.752), ("CA", "C", 6.7283**2)], factors, strict=True
-    ):
-        for residue in list(frame.top.residues)[1:]:
-            x, y, z = bond = 10 * (frame.xyz[0, residue.atom(first).index] - frame.xyz[0, residue.atom(second).index])
-            value = factor * gammas * (0.2 * z * z - 0.15 * x * x - 0.05 * y * y) / np.linalg.norm(bond) ** 5
-            measurements += [of("rdc", (residue.resSeq, first), (residue.resSeq, second), value=value)] * 2
-    _, predicted, notes = predict(measurements, frame)
-    assert q_factor(predicted, np.array([each.value for each in measurements])) < (0.06 if note == "scaled" else 1e-3)
-    assert note in notes[0] if note else not notes
+@pytest.mark.parametrize(
+    ("factors", "note"),
+    [
+        ({}, None),
+        ({"N": -1}, "CA-HA of opposite sign"),
+        ({"HA": 0.48, "C": 5.05}, "C-CA scaled to H-N; CA-HA scaled to H-N"),
+    ],
+)
+def test_the_convention_of_rdcs_is_recognised(data, factors, note):
+    def factor(sites):
+        return factors.get("N" if sites[0].atom == "N" else sites[1].atom, 1)
+
+    stated = read_data(data / "gb3/gb3-pales-rdc.dat").measurements
+    scaled = [replace(each, value=each.value * factor(each.sites), error=None) for each in stated]
+    _, predicted, notes = predict(scaled, mdtraj.load(data / "gb3/gb3-1P7E.pdb"))
+    assert q_factor(predicted, np.array([each.value for each in scaled])) < 0.15
+    assert note in notes[-1] if note else len(notes) == 1
+
+
+def test_methyl_couplings_listed_under_their_axis_are_left_out(data):
+    structure = mdtraj.load(data / "ubiquitin/ubq-1D3Z-model-1.pdb")
+    kept, predicted, notes = predict(read_data(f"rdc:{data / 'ubiquitin/1D3Z.mr'}").measurements, structure)
+    # Two alanines' methyls stand under CB-CA, where they cannot be told by name from true CA-CB couplings.
+    core = [each.sites[0].number < 71 and each.sites[1].atom != "CA" for each in kept]
+    assert q_factor(predicted[core], np.array([each.value for each in kept])[core]) < 0.15
+    assert "methyl" in notes[0] and "larger than this medium allows" in notes[-1]
 
 
 def test_xplor_and_nmr_star_name_the_same_protons(data):

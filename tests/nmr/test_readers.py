@@ -210,6 +210,12 @@ def test_per_frame_tables_that_could_be_misread_are_refused(read, tmp_path, text
         read_frame_columns([tmp_path / "frames.txt"], [read("a 2 1\nb 3 1", prefix="shift:")])
 
 
+def test_frame_numbers_are_not_taken_for_a_longer_data_sets_first_column(read, tmp_path):
+    (tmp_path / "frames.txt").write_text("0 1.5 2\n1 3 4")
+    data = [read("a 2 1\nb 3 1", prefix="shift:"), read("c 2 1\nd 3 1\ne 4 1", prefix="shift:")]
+    assert list(read_frame_columns([tmp_path / "frames.txt"], data)) == ["a", "b"]
+
+
 def test_damaged_per_frame_tables_give_finite_numbers_or_a_message(read, tmp_path):
     rng, data, refused = random.Random(0), [read("a 2 1\nb 3 1", prefix="shift:")], 0
     for _ in range(500):

@@ -77,9 +77,12 @@ def _descend(folds: list["_Fold"], theta: float, sets: np.ndarray) -> tuple[np.n
     best, fruitless = -np.inf, 0
     while fruitless < 3 and (theta > 1e-4 or not path):
         squares, log_variances = np.zeros((2, len(sets)))
-        divergence = np.mean([fold.predict(theta, squares, log_variances) for fold in folds])
+        divergences = [fold.predict(theta, squares, log_variances) for fold in folds]
+        divergence, misfit = np.mean(divergences), squares.sum()
+        if not folds[-1].out.any():
+            divergence, misfit = divergences[-1], max(misfit, np.sum((theta * folds[-1].multipliers) ** 2))
         score, scales = _score(squares, log_variances, sets)
-        path.append((theta, score, scales, np.exp(-divergence), squares.sum() - np.count_nonzero(squares)))
+        path.append((theta, score, scales, np.exp(-divergence), misfit - np.count_nonzero(squares)))
         stalled = score < best + 0.01 * max(1, best - path[0][1]) and (divergence > 0.05 or score < best - 1)
         best, fruitless = max(best, score), fruitless + 1 if stalled else 0
         theta /= _RATIO if divergence > 0.01 else _RATIO**2
@@ -138,4 +141,6 @@ class _Fold:
 def _folds(log_prior: np.ndarray, deviations: np.ndarray, derivatives: np.ndarray, evidence: Evidence) -> list[_Fold]:
     count = 10 if deviations.size < 100_000 else 5
     fold = evidence.sites % count
-    return [_Fold(log_prior, deviations, derivatives, evidence.bounds, fold == each) for each in np.unique(fold)]
+    # Folds of only a few measurements are unlike the whole, so a last one then holds nothing out.
+    held_out = [*np.unique(fold), -1] if evidence.sites.max() < 10 else np.unique(fold)
+    return [_Fold(log_prior, deviations, derivatives, evidence.bounds, fold == each) for each in held_out]

@@ -25,15 +25,18 @@ class ImpliedTimescales:
     """A lag at which a typical trajectory still holds ten independent transitions."""
 
     def best_lag(self) -> int:
-        """The shortest lag from which the slowest timescale is level or, failing that, the longest affordable one."""
+        """The shortest lag from which the timescales are level or, failing that, the longest affordable one."""
         resolved = self.lags[(self.lags <= self.longest_affordable) & (self.lags < self.timescales[:, 0] / 2)]
         return int(next(filter(self.is_level_at, resolved), resolved.max(initial=1)))
 
     def is_level_at(self, lag: int) -> bool:
-        slowest = self.timescales[:, 0]
-        # A lag beyond a timescale measures only noise.
-        later = slowest[(self.lags > lag) & (self.lags <= 10 * lag) & (self.lags < slowest)]
-        return bool(len(later) and later.max() < _LEVEL * np.interp(lag, self.lags, slowest))
+        """Whether the slowest timescale is level, and the second not seen to grow."""
+        growth = []
+        for process in self.timescales.T[:2]:
+            # A lag near a timescale measures mostly noise.
+            later = process[(self.lags > lag) & (self.lags <= 10 * lag) & (self.lags < process / 2)]
+            growth.append(later.max() / np.interp(lag, self.lags, process) if len(later) else np.nan)
+        return bool(growth[0] < _LEVEL and not growth[1] >= _LEVEL)
 
 
 def implied_timescales(trajectories: Sequence[np.ndarray], states: int) -> ImpliedTimescales:

@@ -51,7 +51,8 @@ def fit_tica(trajectories: Sequence[Any], lag: int, components: int) -> Tica:
     variances, axes = linalg.eigh(instant)
     if variances[-1] < 1e-9:
         raise InputError("The molecule does not move in these trajectories. Check the files, or try other --features.")
-    varying = variances > 1e-6 * variances[-1]
+    # Given about as many directions as frames, TICA would find time itself among them.
+    varying = np.flatnonzero(variances > 1e-6 * variances[-1])[-max(components, frames // 40) :]
     whitening = axes[:, varying] / np.sqrt(variances[varying])
     values, vectors = linalg.eigh(whitening.T @ lagged @ whitening)
     values, vectors = values[::-1][:components], vectors[:, ::-1][:, :components]

@@ -9,7 +9,16 @@ from emenda.nmr.kinds import DISPERSIONS
 from emenda.report import augment_data_figures as of_data
 from emenda.report import augment_model_figures as of_model
 from emenda.report.augment_results import read_results
-from emenda.report.augment_verdict import Summary, advice, agreement_table, findings, headline, pooled_chi2, rough_time
+from emenda.report.augment_verdict import (
+    Summary,
+    advice,
+    agreement_table,
+    findings,
+    headline,
+    pooled_chi2,
+    rough_time,
+    short,
+)
 from emenda.report.page import Colouring, Molecule, Page, Plot, Section, Table, Verdict, Viewer
 
 _LEVELS = ["good", "caution", "poor"]
@@ -56,7 +65,7 @@ def _verdict(summary: Summary) -> Verdict:
         ]
 
     key_figures = [
-        (" → ".join(f"{pooled_chi2(worst, role, model):.3g}" for model in ("msm", "amm")), f"χ² each, {meaning}")
+        (" → ".join(short(pooled_chi2(worst, role, model), ".2f") for model in ("msm", "amm")), f"χ² each, {meaning}")
         for role, meaning in (("fit", "fitted"), ("validate", "held out"))
         if any(each["role"] == role for each in worst["agreement"])
     ]
@@ -87,7 +96,8 @@ def _comparison(summary: Summary) -> Iterator[Section]:
 
 
 def _agreement(simulation: Summary, details: Summary) -> Iterator[Any]:
-    yield Table(*agreement_table(simulation), "A Bayes factor above 4.6 nats favours the AMM by 100 to 1.")
+    header, cells = agreement_table(simulation)
+    yield Table(header, cells, "A Bayes factor of 4.6 nats favours the AMM by 100 to 1." * ("Bayes" in header[-1]))
     averages = [row for row in details["observables"] if row["kind"] not in DISPERSIONS]
     captions = {"fit": "Fitted data.", "validate": "Held-out data, which the fit never saw."}
     for role, name in (("fit", "fitted"), ("validate", "held_out")):

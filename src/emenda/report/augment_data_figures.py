@@ -70,9 +70,12 @@ def multipliers(rows: Rows) -> Figure:
     axes.bar(places, heights, 0.7, color=VERMILION)
     if by_residue:
         axes.locator_params(axis="x", integer=True)
+        axes.set_xlim(min(places) - 1, max(max(places) + 1, min(places) + 12))
         for place, height in zip(places[:5], heights, strict=False):
             label = literal(f"{strongest[place]['label'].split()[0]}\n{strongest[place]['kind']}")
             axes.annotate(label, (place, height), (0, 2), textcoords="offset points", ha="center", fontsize=7)
+    else:
+        axes.set_xlim(-0.6, 11.6)
     axes.margins(y=0.25)
     axes.set(xlabel="residue" if by_residue else "measurement", ylabel="|λ| × spread (kT)")
     return figure

@@ -45,7 +45,7 @@ def held_out_change(simulation: Summary) -> float | None:
 def findings(summary: Summary, simulation: Summary) -> list[str]:
     chosen = "chosen by cross-validation" if summary["settings"]["theta"] == "auto" else "as given"
     lines = [
-        f"{format_time(_sampled(summary, simulation))} in {simulation['trajectories']} trajectories, "
+        f"{format_time(_sampled(summary, simulation))} in {simulation['trajectories']} {'trajectory' if simulation['trajectories'] == 1 else 'trajectories'}, "
         f"{summary['states']} states, lag {format_time(summary['lag_ps'])}.",
         f"θ = {simulation['theta']:.3g}, {chosen}, keeps {simulation['kept']:.0%} of the simulation.",
     ]
@@ -68,7 +68,7 @@ def advice(summary: Summary, simulation: Summary) -> list[str]:
         )
     elif sampled < _FEW_RELAXATIONS * slowest:
         steps.append(
-            f"Sample longer. The slowest process takes {rough_time(slowest)}, and was hardly seen in "
+            f"Sample longer. The slowest process takes {rough_time(slowest)}, and was seen only a few times in "
             f"{format_time(sampled)}, so populations and passage times are rough."
         )
     if slowest >= lag and not simulation["timescales_level"]:
@@ -99,7 +99,7 @@ def agreement_table(simulation: Summary) -> tuple[list[str], list[list[str]]]:
     """Each cell has the MSM's figure, then the AMM's."""
 
     def both(group: Summary, name: str, style: str) -> str:
-        return "" if group["msm"][name] is None else " → ".join(_figure(group[m][name], style) for m in ("msm", "amm"))
+        return "" if group["msm"][name] is None else " → ".join(short(group[m][name], style) for m in ("msm", "amm"))
 
     rows = [
         [
@@ -122,7 +122,7 @@ def rough_time(ps: float) -> str:
     return format_time(float(f"{ps:.2g}"))
 
 
-def _figure(value: float, style: str) -> str:
+def short(value: float, style: str) -> str:
     return format(value, ".0f" if value >= 100 else style)
 
 

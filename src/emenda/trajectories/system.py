@@ -5,7 +5,8 @@ import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from emenda.units import ANGSTROM_PER_NM
 MOST_RESIDUES = 2000
 _ATOMS_PER_CHUNK = 500_000
 _MOST_COPIES_OF_A_LIGAND = 8
+_SEEKABLE = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf", ".h5")
 
 
 class System:
@@ -36,6 +38,7 @@ class System:
         self._selection = None if everything else self._solute
         self.topology = self._whole if everything else self._whole.subset(self._solute)
         self._assembly = Assembly.of(self.topology)
+        self._opening = cache(self._read_opening)
         atoms = list(self.topology.atoms)
         self.molecule = Molecule(
             [atom.name for atom in atoms],
@@ -79,18 +82,13 @@ class System:
 
     def pick(self, path: Path, indices: Sequence[int]) -> np.ndarray:
         """Some frames, by their places in the file."""
-        try:
-            with _reading(path), _ascii_name(path) as name:
+        if path.suffix in _SEEKABLE:
+            with suppress(InputError), _reading(path), _ascii_name(path) as name:  # a damaged file is streamed instead
                 frames = [mdtraj.load_frame(name, int(index), self._whole, self._selection) for index in indices]
-            return np.concatenate([self._coordinates(frame) for frame in frames])
-        except InputError:  # some formats, and damaged files, cannot be sought in
-            streamed = (frame for chunk in self.stream(path, []) for frame in chunk)
-            found = {
-                index: frame.copy()
-                for index, frame in enumerate(islice(streamed, max(indices) + 1))
-                if index in indices
-            }
-            return np.array([found[index] for index in indices])
+                return np.concatenate([self._coordinates(frame) for frame in frames])
+        streamed = islice((frame for chunk in self.stream(path, []) for frame in chunk), max(indices) + 1)
+        found = {index: frame.copy() for index, frame in enumerate(streamed) if index in indices}
+        return np.array([found[index] for index in indices])
 
     def to_pdb(self, xyz: np.ndarray) -> str:
         """Frames as the models of a PDB file, superposed on the simulation's start, the most central first."""
@@ -122,7 +120,7 @@ class System:
         except InputError:
             return
 
-    def _opening(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
+    def _read_opening(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
         """The first frame, and the first few time stamps. All atoms are read, or MDTraj would not notice too many."""
         try:
             opening = next(self._chunks(path, 3, everything=True), None)

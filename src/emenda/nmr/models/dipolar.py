@@ -1,5 +1,7 @@
 """Residual dipolar couplings: D = D_max·uᵀSu/r³, with one alignment tensor S for each medium."""
 
+from collections import Counter
+
 import numpy as np
 
 from emenda.errors import InputError
@@ -33,18 +35,21 @@ class DipolarCouplings(Predictor):
         self._bonds: dict[tuple[int, int], int] = {}
         self._terms: list[list[int]] = []
         self._constants: list[float] = []
-        self._types: list[tuple[str, ...]] = []
+        self._types: list[str] = []
         self._core: set[int] = set()
 
     def prepare(self, measurement: Measurement) -> None:
         first, second = map(self._nuclei.find, measurement.sites)
-        if len(first) * len(second) > 2:
+        # Files list a methyl's scaled C-H coupling under its C-C axis.
+        is_axis = all(site.atom.startswith("C") and site.atom not in ("C", "CA") for site in measurement.sites)
+        if len(first) * len(second) > 2 or is_axis:
             raise UnusableError("are RDCs of methyl groups, whose conventions differ")
         self._constants.append(dipolar_constant(first[0], second[0]) / np.pi)
         # A methylene's entry is the sum of its two couplings.
         pairs = [(min(a.index, b.index), max(a.index, b.index)) for a in first for b in second]
         self._terms.append([self._bonds.setdefault(pair, len(self._bonds)) for pair in pairs])
-        self._types.append(tuple(sorted(site.atom.rstrip("#*%123") for site in measurement.sites)))
+        names = sorted(site.atom.rstrip("#*%123") for site in measurement.sites)
+        self._types.append("-".join(names) + " sum" * (len(pairs) > 1))
         for site in measurement.sites:
             atoms = self._nuclei.molecule.find(site).atoms
             self._core.add(atoms.get("CA", min(atoms.values())))
@@ -64,10 +69,9 @@ class DipolarCouplings(Predictor):
             first = self.measurements[rows[0]]
             where = first.file + f", medium {first.medium}" * bool(first.medium)
             basis = np.stack([bonds[:, self._terms[row]].sum(axis=1) for row in rows], axis=1)
-            factors, convention = self._convention(rows, np.tensordot(weights, basis, 1))
+            factors, remarks = self._factors(rows, np.tensordot(weights, basis, 1))
             result.fitted.append((rows, basis * factors[:, None]))
-            if convention:
-                result.notes.append(f"{where}: the couplings fit far better if {convention}, and are read so.")
+            result.notes.extend(f"{where}: {remark}" for remark in remarks)
         return result
 
     def default_errors(self) -> list[float]:
@@ -78,26 +82,39 @@ class DipolarCouplings(Predictor):
                 errors[alike] = tenth_of_size(np.array([self.measurements[row].value for row in alike]))
         return list(errors)
 
-    def _convention(self, rows: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, str]:
-        """The factor of each coupling. Files do not say how they sign and scale bond types against each other."""
-        constants = np.array(self._constants)[rows]
+    def _factors(self, rows: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """The factor of each coupling, and remarks on any convention besides PALES's, which ignores the sign of γ(¹⁵N).
+
+        Files do not say how they sign and scale bond types against each other. The tensor of one type tells.
+        """
+        factors, types = np.abs(self._constants)[rows], np.array(self._types)[rows]
+        measured, counts = np.array([self.measurements[row].value for row in rows]), Counter(types)
+        main = "H-N" if counts["H-N"] >= 2 * _TENSOR_SIZE else counts.most_common(1)[0][0]
+        if counts[main] < 2 * _TENSOR_SIZE:
+            return factors, []
+        design = design * factors[:, None]
+        predicted = design @ np.linalg.lstsq(design[types == main], measured[types == main])[0]
         reference = self._nuclei.completed(self._nuclei.molecule.reference[None])[0]
         start, end = np.array(list(self._bonds))[[self._terms[row][0] for row in rows]].T
-        cubes = lengths(reference[end] - reference[start]) ** 3
-        types = [self._types[row] for row in rows]
-        typical = {each: np.median(cubes[[other == each for other in types]]) for each in set(types)}
-        conventions = {
-            "": np.abs(constants),  # as PALES and DC have it
-            "they carry the sign of ¹⁵N's gyromagnetic ratio": constants,
-            "they are all scaled to the N-H coupling": np.array([typical[each] for each in types]),
-        }
-        measured = np.array([self.measurements[row].value for row in rows])
-        weight = 1 / np.array(self.default_errors())[rows]
-
-        def misfit(name: str) -> float:
-            weighted = design * (conventions[name] * weight)[:, None]
-            residuals = weighted @ np.linalg.lstsq(weighted, measured * weight)[0] - measured * weight
-            return np.sum(residuals**2) * (2 if name else 1)
-
-        best = min(conventions, key=misfit) if len(rows) > 3 * _TENSOR_SIZE else ""
-        return conventions[best], best
+        strengths, found = factors / lengths(reference[end] - reference[start]) ** 3, []
+        for other in (each for each, count in counts.items() if each != main and count >= 4):
+            alike = types == other
+            scale = np.median(strengths[types == main]) / np.median(strengths[alike])
+            options = {
+                "": 1,
+                "of opposite sign": -1,
+                f"scaled to {main}": scale,
+                f"scaled to {main}, of opposite sign": -scale,
+            }
+            misfits = {
+                name: np.sum((factor * predicted[alike] - measured[alike]) ** 2) * (3 if name else 1)
+                for name, factor in options.items()
+            }
+            if best := min(misfits, key=misfits.__getitem__):
+                factors[alike] *= options[best]
+                found.append(f"{other} {best}")
+        remarks = [f"these fit far better, and are read, as {'; '.join(found)}."] if found else []
+        sizes = np.abs(measured) * lengths(reference[end] - reference[start]) ** 3 / np.abs(factors)
+        if lines := [str(self.measurements[row].line) for row in rows[sizes > 4 * sizes[types == main].max()]]:
+            remarks.append(f"the couplings on line {', '.join(lines)} are larger than this medium allows. Check them.")
+        return factors, remarks

@@ -66,7 +66,7 @@ def _by_position(path: Path, wanted: Sequence[tuple[str, ...]]) -> tuple[Sequenc
         if any(not is_number(cell) for text in above for cell in split(text, delimiter_of(text))[-1:]):
             raise InputError(f"{path}: no column in its header has the label of a measurement. Rename one side.")
     steps = np.diff(values[:, 0])
-    if values.shape[1] not in map(len, wanted) and len(steps) and steps[0] > 0 and np.allclose(steps, steps[0]):
+    if values.shape[1] > 1 and len(steps) and steps[0] > 0 and np.all(steps == steps[0]) and values[0, 0] % 1 == 0:
         values = values[:, 1:]  # frame numbers
     matches = {labels for labels in wanted if labels and len(labels) == values.shape[1]}
     if len(matches) != 1:

@@ -57,22 +57,21 @@ def write_outputs(folder: Path, estimates: Estimates, analysis: Analysis, record
 def _structures(member: Estimate, sets: Sequence[np.ndarray], seed: int) -> dict[str, str]:
     """For each metastable state, frames drawn by their weights in the AMM, the most central first."""
     system, rng = member.simulation.system, np.random.default_rng(seed)
+    if system is None:
+        return {}
     assigned = np.concatenate(member.trajectories)
     starts = np.cumsum([0, *map(len, member.trajectories)])
     weights = frame_weights(member.amm.populations, assigned)
-    structures = {}
+    drawn = {}
     for name, states in zip(ascii_uppercase, sets, strict=False):
-        frames = np.flatnonzero(np.isin(assigned, states) & (weights > 1e-200))
-        if system is None or not len(frames):
-            continue
-        count, chances = min(_FRAMES_PER_STRUCTURE, len(frames)), weights[frames] / weights[frames].sum()
-        drawn = np.sort(rng.choice(frames, count, replace=False, p=chances))
-        files = np.searchsorted(starts, drawn, side="right") - 1
-        picks = [
-            system.pick(member.simulation.paths[each], drawn[files == each] - starts[each]) for each in np.unique(files)
-        ]
-        structures[name] = system.to_pdb(np.concatenate(picks))
-    return structures
+        if len(frames := np.flatnonzero(np.isin(assigned, states) & (weights > 1e-200))):
+            chances = weights[frames] / weights[frames].sum()
+            drawn[name] = rng.choice(frames, min(_FRAMES_PER_STRUCTURE, len(frames)), replace=False, p=chances)
+    wanted = np.sort(np.concatenate(list(drawn.values())))
+    files = np.searchsorted(starts, wanted, side="right") - 1
+    paths = member.simulation.paths
+    xyz = np.concatenate([system.pick(paths[each], wanted[files == each] - starts[each]) for each in np.unique(files)])
+    return {name: system.to_pdb(xyz[np.searchsorted(wanted, frames)]) for name, frames in drawn.items()}
 
 
 def _write_weights(path: Path, member: Estimate) -> None:
