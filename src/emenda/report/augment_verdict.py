@@ -44,8 +44,9 @@ def held_out_change(simulation: Summary) -> float | None:
 
 def findings(summary: Summary, simulation: Summary) -> list[str]:
     chosen = "chosen by cross-validation" if summary["settings"]["theta"] == "auto" else "as given"
+    runs = "1 trajectory" if simulation["trajectories"] == 1 else f"{simulation['trajectories']} trajectories"
     lines = [
-        f"{format_time(_sampled(summary, simulation))} in {simulation['trajectories']} {'trajectory' if simulation['trajectories'] == 1 else 'trajectories'}, "
+        f"{format_time(_sampled(summary, simulation))} in {runs}, "
         f"{summary['states']} states, lag {format_time(summary['lag_ps'])}.",
         f"θ = {simulation['theta']:.3g}, {chosen}, keeps {simulation['kept']:.0%} of the simulation.",
     ]
