@@ -78,7 +78,7 @@ def _descend(folds: list["_Fold"], theta: float, sets: np.ndarray) -> tuple[np.n
     while fruitless < 3 and (theta > 1e-4 or not path):
         squares, log_variances = np.zeros((2, len(sets)))
         divergences = [fold.predict(theta, squares, log_variances) for fold in folds]
-        divergence, misfit = np.mean(divergences), squares.sum()
+        divergence, misfit = float(np.mean(divergences)), squares.sum()
         if not folds[-1].out.any():
             divergence, misfit = divergences[-1], max(misfit, np.sum((theta * folds[-1].multipliers) ** 2))
         score, scales = _score(squares, log_variances, sets)
