@@ -20,13 +20,13 @@ _kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 class PairDensity:
     pairs: Ints
     histograms: Floats
-    """(P, distances) Each sums to 1."""
+    """(P, distances) The weight at each distance. A pair that few members have pulls weakly."""
 
     @classmethod
     def around(cls, trace: Floats, members: Floats, weights: Floats) -> "PairDensity":
         """For the pairs that are near in `trace`, from (M, n, 3) members."""
         pairs = KDTree(trace).query_pairs(PAIR_RADIUS, output_type="ndarray")
-        return cls(pairs, _histograms(members, weights, pairs))
+        return cls(pairs, _histograms(members, weights / weights.sum(), pairs))
 
     def energies(self, bandwidth: float) -> Floats:
         """(P, distances) The kernel's long tails let a far consensus pull, though less than a near one."""
@@ -42,20 +42,17 @@ class PairDensity:
 
 @_kernel
 def _histograms(members: Floats, weights: Floats, pairs: Ints) -> Floats:
-    """Each distance is shared between the two grid points beside it. Those past the grid count only in the total."""
+    """Each distance is shared between the two grid points beside it."""
     counts = np.zeros((len(pairs), len(DISTANCES)), np.float32)
     by_atom = np.ascontiguousarray(members.transpose(1, 0, 2))
     for pair in range(len(pairs)):
-        a, b, total = by_atom[pairs[pair, 0]], by_atom[pairs[pair, 1]], 1e-30
+        a, b = by_atom[pairs[pair, 0]], by_atom[pairs[pair, 1]]
         for m in range(len(weights)):
             place = np.sqrt((a[m, 0] - b[m, 0]) ** 2 + (a[m, 1] - b[m, 1]) ** 2 + (a[m, 2] - b[m, 2]) ** 2) / _STEP
-            if place >= 0:
-                total += weights[m]
             if place < len(DISTANCES) - 1:
                 below = int(place)
                 counts[pair, below] += weights[m] * (below + 1 - place)
                 counts[pair, below + 1] += weights[m] * (place - below)
-        counts[pair] /= total
     return counts
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numba
 import numpy as np
 
-from emenda.arrays import Floats
+from emenda.arrays import Floats, Ints
 from emenda.runs.progress import progress
 from emenda.scoring.potential import Potential
 from emenda.structure.amino_acids import CB
@@ -41,10 +41,13 @@ class Evidence:
         copies = [np.exp(2 * sketch[rows] @ sketch.T - norms[rows, None] - norms).sum(axis=1) for rows in blocks]
         return 1 / np.concatenate(copies)
 
-    def similarity(self, trace: Floats) -> Floats:
+    def similarity(self, trace: Floats, members: Ints | slice = slice(None)) -> Floats:
         """(M,) How well each member keeps the distances under 15 Å of `trace`, and `trace` the member's, 0-1."""
-        columns = np.ascontiguousarray(np.nan_to_num(self.traces, nan=1e6).mT)
-        return _similarity(columns, np.ascontiguousarray(trace.T, np.float32))
+        return _similarity(self._columns[members], np.ascontiguousarray(trace.T, np.float32))
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return np.ascontiguousarray(np.nan_to_num(self.traces, nan=1e6).mT)
 
     def ranks(self, weights: Floats) -> Floats:
         """(M,) The share of the weight that scores better than each member. Those with no score stand in the middle."""

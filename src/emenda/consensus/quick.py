@@ -13,6 +13,7 @@ from emenda.selection.confidence import agreement
 from emenda.structure.vectors import core_superposed
 
 _SAMPLES = 8
+_MOST_TRIED = 150
 
 
 def quick_candidates(evidence: Evidence, seed: int, count: int = 5) -> tuple[list[Candidate], Floats]:
@@ -42,12 +43,7 @@ def quick_candidates(evidence: Evidence, seed: int, count: int = 5) -> tuple[lis
 
 def most_central(evidence: Evidence) -> int:
     """The member nearest the consensus of the whole ensemble, among those that could be a start."""
-    weights = evidence.novelty * _merit(evidence)
-    complete = np.flatnonzero(~np.isnan(evidence.scores) & ~np.isnan(evidence.traces).any(axis=(1, 2)))
-    tried = complete[np.argsort(evidence.scores[complete], kind="stable")][: max(len(complete) // 2, 1)]
-    tried = tried[:: len(tried) // 100 + 1]
-    support = [weights @ evidence.similarity(evidence.traces[member]) ** 2 for member in tried]
-    return int(tried[np.argmax(support)])
+    return _best_supported(evidence, _standing(evidence), locality=2)
 
 
 def _candidate(
@@ -59,16 +55,24 @@ def _candidate(
     draws[:, START] = 1
     samples = [settle(evidence, trace, weights * draw, recipe.bandwidth) for draw in (*draws, *(2 - draws))]
     trace = core_superposed(core_superposed(np.array(samples), trace).mean(axis=0), evidence.traces[START])
-    confidence = agreement(trace, *heaviest(evidence.traces, evidence.novelty * _merit(evidence), 100))
+    confidence = agreement(trace, *heaviest(evidence.traces, _standing(evidence), 100))
     return Candidate(dress(evidence, trace, weights), confidence, description)
 
 
-def _merit(evidence: Evidence) -> Floats:
-    return np.exp(-evidence.ranks(evidence.novelty) / Recipe.rank_scale)
+def _standing(evidence: Evidence) -> Floats:
+    """(M,) Weights that owe nothing to the start."""
+    return evidence.novelty * np.exp(-evidence.ranks(evidence.novelty) / Recipe.rank_scale)
 
 
 def _rival(evidence: Evidence, main: Consensus) -> Floats:
-    """The trace of a whole member that scores well and is unlike the main consensus."""
-    whole = ~np.isnan(evidence.traces).any(axis=(1, 2))
-    appeal = _merit(evidence) ** 2 * (1 - evidence.similarity(main.trace))
-    return evidence.traces[np.where(whole, appeal, -1).argmax()]
+    """The trace with most support from the members that the main consensus does not explain."""
+    unexplained = np.sqrt(_standing(evidence) * evidence.novelty) * (1 - evidence.similarity(main.trace)) ** 3
+    return evidence.traces[_best_supported(evidence, unexplained, locality=6)]
+
+
+def _best_supported(evidence: Evidence, weights: Floats, locality: float) -> int:
+    whole = np.flatnonzero(~np.isnan(evidence.scores) & ~np.isnan(evidence.traces).any(axis=(1, 2)))
+    tried = whole[np.argsort(-weights[whole], kind="stable")][:_MOST_TRIED]
+    judges, weights = heaviest(np.arange(len(weights)), weights, _MOST_TRIED)
+    support = [weights @ evidence.similarity(evidence.traces[member], judges) ** locality for member in tried]
+    return int(tried[np.argmax(support)])

@@ -12,6 +12,7 @@ from emenda.structure.vectors import core_superposed
 
 _ROUNDS = 3
 _SAME = 0.98
+_LEAST_TRUST = 0.05
 _REACH = 10.0  # Å; in the first, coarse step, members further off than this count for little
 _MOST_MEMBERS = 400
 
@@ -37,7 +38,7 @@ class Consensus(NamedTuple):
 def weigh(evidence: Evidence, similarity: Floats, recipe: Recipe) -> Floats:
     near = evidence.novelty * similarity**recipe.locality
     merit = np.exp(-evidence.ranks(near) / recipe.rank_scale)
-    weights, trust = near * merit / (near @ merit), recipe.trust * merit[START]
+    weights, trust = near * merit / (near @ merit), _LEAST_TRUST + recipe.trust * merit[START]
     weights *= 1 - trust
     weights[START] += trust
     return weights
@@ -47,9 +48,10 @@ def find_consensus(evidence: Evidence, recipe: Recipe, origin: Floats | None = N
     """The consensus near `origin`, which is the start's trace unless another is given."""
     trace = (evidence.traces[START] if origin is None else origin).astype(float)
     like_origin = evidence.similarity(trace)
-    # That the origin is like itself says nothing yet, and would keep a poor one from leaving.
+    # That the origin is like itself says nothing, and would keep a poor one from leaving.
     others = like_origin[like_origin < _SAME]
-    weights = weigh(evidence, like_origin.clip(max=others.max() if len(others) else 1), recipe)
+    like_origin = like_origin.clip(max=others.max() if len(others) else 1)
+    weights = weigh(evidence, like_origin, recipe)
     # Distances cannot tell a fold from its mirror image, so the long moves are made on coordinates.
     trace = _robust_mean(trace, *heaviest(evidence.traces, weights))
     trace = settle(evidence, trace, weights, 2 * recipe.bandwidth)
@@ -63,7 +65,7 @@ def settle(evidence: Evidence, trace: Floats, weights: Floats, bandwidth: float)
     return PairDensity.around(trace, *heaviest(evidence.traces, weights)).settle(trace, bandwidth)
 
 
-def heaviest(members: Floats, weights: Floats, most: int = _MOST_MEMBERS) -> tuple[Floats, Floats]:
+def heaviest(members: np.ndarray, weights: Floats, most: int = _MOST_MEMBERS) -> tuple[np.ndarray, Floats]:
     """At most so many members that stand for all, with their weights. The start is always the first."""
     if len(weights) <= most:
         return members, weights

@@ -28,7 +28,7 @@ class DirectSpace:
         table = sparse.coo_array((np.ones(len(excluded)), tuple(excluded.T)), shape=(len(atoms),) * 2)
         table = (table + table.T).tocsr()
         cutoff = force.getCutoffDistance().value_in_unit(unit.nanometer)
-        alpha = force.getPMEParameters()[0]._value or math.sqrt(-math.log(2 * force.getEwaldErrorTolerance())) / cutoff
+        alpha = _ewald_alpha(force)
         charges, sigmas, epsilons = atoms.T
         self.pairs = Pairs(
             cutoff,
@@ -61,11 +61,30 @@ def take_over_direct_space(system: openmm.System) -> DirectSpace | None:
         ):
             function = DirectSpace(force)
             force.setIncludeDirectSpace(False)
+            if not any(isinstance(other, openmm.CustomNonbondedForce) for other in system.getForces()):
+                _switch_off_neighbour_list(system, force)
             carrier = openmm.PythonForce(function)
             carrier.setUsesPeriodicBoundaryConditions(True)
             system.addForce(carrier)
             return function
     return None
+
+
+def _ewald_alpha(force: openmm.NonbondedForce) -> float:
+    by_tolerance = math.sqrt(-math.log(2 * force.getEwaldErrorTolerance())) / force.getCutoffDistance()._value
+    return force.getPMEParameters()[0]._value or by_tolerance
+
+
+def _switch_off_neighbour_list(system: openmm.System, force: openmm.NonbondedForce) -> None:
+    """OpenMM would spend a third of each step on a list that nothing reads, unless the cutoff is zero.
+
+    The grid follows from the cutoff, so it is fixed first, by OpenMM's own rule.
+    """
+    alpha, (_, *grid) = _ewald_alpha(force), force.getPMEParameters()
+    sides = np.diagonal([vector._value for vector in system.getDefaultPeriodicBoxVectors()])
+    by_tolerance = np.ceil(2 * alpha * sides / (3 * force.getEwaldErrorTolerance() ** 0.2)).astype(int).tolist()
+    force.setPMEParameters(alpha, *(grid if all(grid) else by_tolerance))
+    force.setCutoffDistance(0)
 
 
 def _plain(rows: list) -> Floats:

@@ -1,5 +1,7 @@
 """One system on one platform: stepping it, heating it and reading it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,9 +58,12 @@ class Engine:
         """Go to a snapshot. A GPU takes only its first seed: a new context is slow there, and never repeats."""
         self._thermostat.setRandomNumberSeed(seed)
         self._scaler.setRandomNumberSeed(seed)
+        for force in self._system.getForces():
+            if isinstance(force, openmm.MonteCarloBarostat):
+                force.setRandomNumberSeed(seed)
         if self._context is None:
             self._context = make_context(self._system, self._integrator, self._platform)
-            self._restrained = STRENGTH in self._context.getParameters()
+            self._parameters = set(self._context.getParameters())
         elif not self._on_gpu:
             self._context.reinitialize()
         self._context.setPeriodicBoxVectors(*(snapshot.box / ANGSTROM_PER_NM))
@@ -80,32 +85,32 @@ class Engine:
 
     def step(self, count: int) -> None:
         if self._direct_space:
-            self._direct_space.with_energy = self._has_barostat
-        try:
+            self._direct_space.with_energy = openmm.MonteCarloBarostat.Pressure() in self._parameters
+        with _as_blow_up():
             self._integrator.step(count)
-        except openmm.OpenMMException as error:
-            raise SimulationError(str(error).split(".")[0]) from None
-        finally:
-            if self._direct_space:
-                self._direct_space.with_energy = True
+        if self._direct_space:
+            self._direct_space.with_energy = True
 
     def minimise(self, iterations: int) -> None:
-        openmm.LocalEnergyMinimizer.minimize(self._context, maxIterations=iterations)
+        with _as_blow_up():
+            openmm.LocalEnergyMinimizer.minimize(self._context, maxIterations=iterations)
 
     def energy(self, strength: float) -> float:
         """The potential energy at this strength of the restraint, which then stays set."""
         self.set_strength(strength)
-        try:
+        with _as_blow_up():
             energy = self._context.getState(energy=True).getPotentialEnergy().value_in_unit(unit.kilojoule_per_mole)
-        except openmm.OpenMMException as error:
-            raise SimulationError(str(error).split(".")[0]) from None
         if not np.isfinite(energy):
             raise SimulationError("the energy is no longer a number")
         return float(energy)
 
     def set_strength(self, strength: float) -> None:
-        if self._restrained:
-            self._context.setParameter(STRENGTH, strength)
+        self.set_parameter(STRENGTH, strength)
+
+    def set_parameter(self, name: str, value: float) -> None:
+        """If the system has it."""
+        if name in self._parameters:
+            self._context.setParameter(name, value)
 
     def set_temperature(self, temperature: float) -> None:
         """Move the thermostat, and scale the velocities with it, so that only the potential energy has to follow."""
@@ -116,9 +121,13 @@ class Engine:
         self._thermostat.setTemperature(temperature)
         self._temperature = temperature
 
-    @property
-    def _has_barostat(self) -> bool:
-        return openmm.MonteCarloBarostat.Pressure() in self._context.getParameters()
+
+@contextmanager
+def _as_blow_up() -> Iterator[None]:
+    try:
+        yield
+    except openmm.OpenMMException as error:
+        raise SimulationError(str(error).split(".")[0]) from None
 
 
 def new_seed(rng: np.random.Generator) -> int:

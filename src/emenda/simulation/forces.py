@@ -1,17 +1,22 @@
 """A restraint as OpenMM forces."""
 
+import itertools
+
 import numpy as np
 import openmm
 
 from emenda.arrays import Floats, Ints
 from emenda.restraints.terms import REPULSION_CUTOFF, Restraint
-from emenda.structure.bonds import Bonds
+from emenda.structure.bonds import Bonds, is_ion
+from emenda.structure.model import Structure
 from emenda.units import ANGSTROM_PER_NM
 
 STRENGTH = "strength"
 """The context's parameter λ, which scales every term."""
-TETHER = "tether"
+TETHER, DENSITY = "tether", "density"
 
+_RADII = {"C": 1.7, "S": 1.7, "P": 1.7, "N": 1.4, "O": 1.3}  # Å
+_ION_RADIUS = 0.7
 _IN_ANGSTROMS = f"; x = {ANGSTROM_PER_NM} * r"
 _FORMULAS = {
     "bonds": "k * (x - x0)^2 / 2" + _IN_ANGSTROMS,
@@ -37,17 +42,50 @@ def add_restraint(system: openmm.System, restraint: Restraint, particles: Ints) 
         _add_repulsion(system, restraint, particles)
 
 
-def tether_force(particles: Ints, xyz: Floats, stiffness: Floats) -> openmm.CustomExternalForce:
+def tether_force(particles: Ints, xyz: Floats, stiffness: Floats, periodic: bool = False) -> openmm.Force:
     """Springs to (n, 3) places, in kJ/mol/Å², whose pull levels off at 1 Å so that a wrong place strains nothing."""
-    scale = ANGSTROM_PER_NM
-    force = openmm.CustomExternalForce(
-        f"{TETHER} * k * sqrt(1 + ({scale} * x - x0)^2 + ({scale} * y - y0)^2 + ({scale} * z - z0)^2)"
-    )
+    square = "periodicdistance(x, y, z, x0, y0, z0)^2" if periodic else "(x - x0)^2 + (y - y0)^2 + (z - z0)^2"
+    force = openmm.CustomExternalForce(f"{TETHER} * k * sqrt(1 + {ANGSTROM_PER_NM**2} * ({square}))")
     force.addGlobalParameter(TETHER, 1)
     for name in ("x0", "y0", "z0", "k"):
         force.addPerParticleParameter(name)
-    for particle, row in zip(particles.tolist(), np.column_stack([xyz, stiffness]).tolist(), strict=True):
+    for particle, row in zip(
+        particles.tolist(), np.column_stack([xyz / ANGSTROM_PER_NM, stiffness]).tolist(), strict=True
+    ):
         force.addParticle(particle, row)
+    return force
+
+
+def soft_repulsion(structure: Structure, bonds: Bonds, stiffness: float) -> openmm.Force:
+    """A spring between heavy atoms that overlap, in kJ/mol/Å². Unlike a hard wall, it can untangle a bad start."""
+    force = openmm.CustomNonbondedForce(f"{stiffness} * max(0, radius1 + radius2 - {ANGSTROM_PER_NM} * r)^2")
+    force.addPerParticleParameter("radius")
+    force.setNonbondedMethod(force.CutoffNonPeriodic)
+    force.setCutoffDistance(2 * max(_RADII.values()) / ANGSTROM_PER_NM)
+    for name, ion in zip(structure.atom_names.tolist(), is_ion(structure), strict=True):
+        force.addParticle([_ION_RADIUS if ion else _RADII.get(name[0], _RADII["C"])])
+    for pair in bonds.within(3).tolist():
+        force.addExclusion(*pair)
+    return force
+
+
+def grid_force(particles: Ints, energies: Floats, origin: Floats, spacing: float) -> openmm.Force:
+    """Each particle's energy is read from a grid, linearly between its points; beyond it, from its nearest face."""
+    corners = [
+        " * ".join(f"f{axis}" if up else f"(1 - f{axis})" for axis, up in zip("xyz", ups, strict=True))
+        + " * grid(ix + {}, iy + {}, iz + {})".format(*ups)
+        for ups in itertools.product((0, 1), repeat=3)
+    ]
+    places = [
+        f"f{axis} = u{axis} - i{axis}; i{axis} = floor(u{axis});"
+        f"u{axis} = max(0, min({size - 1.001}, ({ANGSTROM_PER_NM} * {axis}1 - ({start})) / {spacing}))"
+        for axis, size, start in zip("xyz", energies.shape, origin, strict=True)
+    ]
+    force = openmm.CustomCompoundBondForce(1, f"{DENSITY} * ({' + '.join(corners)}); {';'.join(places)}")
+    force.addGlobalParameter(DENSITY, 1)
+    force.addTabulatedFunction("grid", openmm.Discrete3DFunction(*energies.shape, energies.ravel("F").tolist()))
+    for particle in particles.tolist():
+        force.addBond([particle], [])
     return force
 
 

@@ -6,7 +6,7 @@ from openmm import unit
 
 from emenda.arrays import Floats, Ints
 from emenda.simulation.engine import Dynamics, Engine, Snapshot, new_seed
-from emenda.simulation.forces import tether_force
+from emenda.simulation.forces import DENSITY, STRENGTH, tether_force
 from emenda.simulation.protocols import Protocol
 from emenda.simulation.systems import Machine, load_system
 from emenda.tempering.ensemble import to_beta
@@ -20,18 +20,20 @@ _SCAN_POINTS = 30
 def equilibrate(machine: Machine, fresh: Snapshot, held: Ints, time: float, seed: int) -> Snapshot:
     """Minimise, warm up and find the density at 1 bar, with the particles `held` in place."""
     rng, system = np.random.default_rng(seed), load_system(machine.system_file)
-    system.addForce(tether_force(held, fresh.xyz[held], np.full(len(held), _TETHER)))
-    if system.usesPeriodicBoundaryConditions():
-        barostat = openmm.MonteCarloBarostat(1 * unit.bar, fresh.temperature, 10)
-        barostat.setRandomNumberSeed(new_seed(rng))
-        system.addForce(barostat)
+    # A barostat scales places about the origin, so only there does a tether not fight it.
+    centre, periodic = fresh.xyz[held].mean(axis=0), system.usesPeriodicBoundaryConditions()
+    system.addForce(tether_force(held, fresh.xyz[held] - centre, np.full(len(held), _TETHER), periodic))
+    if periodic:
+        system.addForce(openmm.MonteCarloBarostat(1 * unit.bar, fresh.temperature, 10))
     timestep = machine.dynamics.timestep
     engine = Engine(system, Dynamics(timestep, _STRONG_FRICTION), machine.platform)
-    engine.load(fresh, new_seed(rng))
-    engine.set_strength(0)
+    engine.load(fresh._replace(xyz=fresh.xyz - centre), new_seed(rng))
+    engine.set_parameter(STRENGTH, 0)
+    engine.set_parameter(DENSITY, 0)
     engine.minimise(iterations=100)
     engine.step(round(time / timestep))
-    return engine.snapshot()
+    end = engine.snapshot()
+    return end._replace(xyz=end.xyz + centre - end.xyz[held].mean(axis=0))
 
 
 def scan(machine: Machine, start: Snapshot, protocol: Protocol, seed: int) -> Floats:

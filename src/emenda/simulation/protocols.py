@@ -1,6 +1,6 @@
 """The settings of PCST in explicit water. Times are in ps and lengths in Å."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from emenda.tempering.ensemble import TemperatureRange
@@ -22,11 +22,16 @@ class Protocol:
     exchange_interval: float
     fading: float
     default_time: float
-    equilibration: float = 8.0
+    equilibration: float = 50.0
     """At constant pressure, to fix the volume that the walk then keeps."""
-    scan: float = 12.0
+    scan: float = 60.0
     """Up through the temperatures and down again, for a first estimate of the mean energy."""
     span: TemperatureRange = field(default_factory=TemperatureRange)
+
+    def for_run_of(self, time: float) -> "Protocol":
+        """With a preparation that does not dwarf a short run."""
+        share = time / 5
+        return replace(self, equilibration=min(max(share, 2), self.equilibration), scan=min(max(share, 1), self.scan))
 
     def steps(self, time: float) -> int:
         return max(1, round(time / self.timestep))

@@ -10,7 +10,7 @@ from emenda.arrays import Floats
 from emenda.tempering.ensemble import TemperatureRange, to_temperature
 
 _BINS = 100
-_GRID = 1025
+_GRID = 2049
 # The spline averages over a twentieth of the range at two samples a bin, and over less as samples come in.
 _SMOOTHING = 1e-3
 

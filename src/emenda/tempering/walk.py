@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import exprel
+from scipy.special import ndtr, ndtri
 
 from emenda.tempering.ensemble import Window
 from emenda.tempering.mean_energy import MeanEnergy
@@ -24,18 +24,21 @@ class LangevinWalk:
 
 @dataclass(frozen=True)
 class ExactWalk:
-    """A draw from p(β | X) ∝ w(β) exp(-βE′) / Z(β): as long a step as the energy allows, and never rejected."""
+    """A move that keeps p(β | X) ∝ w(β) exp(-βE′) / Z(β), as tabulated on a fine grid, and is never rejected.
+
+    With no `overshoot` it is a fresh draw. Near 1 it lands on the far side of that density, twice as far on average.
+    """
+
+    overshoot: float = 0.95
 
     def move(self, beta: float, energy: float, window: Window, mean: MeanEnergy, rng: np.random.Generator) -> float:
         log_p = window.log_weight(mean.betas) - mean.betas * energy - mean.log_z
-        # Between grid points ln p is a line, so the density falls exponentially from each cell's higher end.
-        rise = np.diff(log_p)
-        fall = np.maximum(np.abs(rise), 1e-12)
-        masses = np.cumsum(np.exp(np.maximum(log_p[:-1], log_p[1:]) - log_p.max()) * exprel(-fall))
-        cell = int(np.searchsorted(masses, rng.random() * masses[-1]))
-        depth = -math.log1p(rng.random() * math.expm1(-fall[cell])) / fall[cell]
-        low, high = mean.betas[cell : cell + 2]
-        return float(low + (high - low) * (1 - depth if rise[cell] > 0 else depth))
+        density = np.exp(log_p - log_p.max())
+        cumulative = np.concatenate([[0], np.cumsum(density[1:] + density[:-1])])
+        # While the mean energy is still wrong, β can lie so far out that its reflection would be a leap.
+        place = np.clip(ndtri(np.interp(beta, mean.betas, cumulative) / cumulative[-1]), -4, 4)
+        place = -self.overshoot * place + math.sqrt(1 - self.overshoot**2) * rng.standard_normal()
+        return float(np.interp(ndtr(place) * cumulative[-1], cumulative, mean.betas))
 
 
 Walk = LangevinWalk | ExactWalk

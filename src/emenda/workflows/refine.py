@@ -29,7 +29,6 @@ from emenda.structure.reading import read_structure
 from emenda.structure.sources import AnyPath, as_paths, digest
 from emenda.structure.storing import load_structure, save_structure
 from emenda.structure.writing import fits_pdb
-from emenda.units import parse_time
 from emenda.workflows import refine_results as results
 from emenda.workflows import refine_tempering as tempered
 from emenda.workflows.refine_inputs import Inputs, load_inputs
@@ -61,8 +60,7 @@ def run_refinement(start: Path | None, settings: RefineSettings) -> Refinement:
         if settings.protocol == "quick":
             candidates, built, weights = _quick_stage(inputs, settings, relax, potential)
             _save_setup(inputs, settings, identity, built, weights)
-            frames = np.array([candidate.xyz for candidate in candidates])
-            return _finish(folder, folder, settings, candidates, frames, {}, relax, native)
+            return _finish(folder, folder, settings, candidates, np.empty(0), {}, relax, native)
         state, platform = _temper(inputs, settings, identity, relax, potential, deadline)
         return _select_and_finish(folder, folder, settings, state, {"platform": platform}, native)
 
@@ -127,7 +125,7 @@ def _temper(
                 state = tempered.begin(run, built, settings.copies)
             else:
                 note(f"Resuming {settings.out}.")
-            run.advance(state, parse_time(settings.time) if settings.time else run.protocol.default_time)
+            run.advance(state, tempered.run_time(settings))
         except Stopped as stop:
             again = f"emenda select {shlex.quote(str(settings.out))} --out FOLDER"
             raise Stopped(

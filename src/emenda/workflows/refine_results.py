@@ -98,7 +98,7 @@ def against_native(native: Reference, start: Structure, models: list[Structure],
     return {
         "file": native.structure.name,
         "initial": compare(start),
-        "best_sampled": max(sampled, key=lambda score: score["gdt_ts"]),
+        "best_sampled": max(sampled or scores, key=lambda score: score["gdt_ts"]),
         "top1": scores[0],
         "top5": scores[best],
         "top5_rank": best + 1,

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from emenda.errors import InputError
-from emenda.runs.executors import core_count, local_executor
 from emenda.runs.progress import note
 from emenda.runs.stopping import Deadline
 from emenda.scoring.potential import Potential
@@ -19,24 +18,26 @@ from emenda.simulation.checkpoints import SYSTEM, Checkpoint
 from emenda.simulation.forces import add_restraint
 from emenda.simulation.molecules import in_water, with_hydrogens
 from emenda.simulation.pcst import Tempering, ns_per_day
-from emenda.simulation.platforms import GPU_PLATFORMS, choose_platform
+from emenda.simulation.platforms import engines_for
 from emenda.simulation.protocols import PROTOCOLS
 from emenda.simulation.systems import at_rest, periodic_system, save_system
 from emenda.structure.model import Structure
 from emenda.tempering.diagnostics import expected_shares
 from emenda.tempering.ensemble import windows
-from emenda.units import format_time
+from emenda.units import format_time, parse_time
 from emenda.workflows.refine_settings import RefineSettings, SelectionSettings
 from emenda.workflows.restraints import BuiltRestraint
 
 
+def run_time(settings: RefineSettings) -> float:
+    return parse_time(settings.time) if settings.time else PROTOCOLS[settings.protocol].default_time
+
+
 @contextmanager
 def tempering(settings: RefineSettings, deadline: Deadline) -> Iterator[Tempering]:
-    platform = choose_platform(settings.platform)
-    workers = 1 if platform in GPU_PLATFORMS else min(settings.copies, core_count())
-    note(f"Platform: {platform}.")
-    with local_executor(workers) as executor:
-        yield Tempering(settings.out, PROTOCOLS[settings.protocol], platform, settings.seed, executor, deadline)
+    protocol = PROTOCOLS[settings.protocol].for_run_of(run_time(settings))
+    with engines_for(settings.copies, settings.platform, settings.scheduler, deadline) as (executor, platform):
+        yield Tempering(settings.out, protocol, platform, settings.seed, executor, deadline)
 
 
 def begin(run: Tempering, built: BuiltRestraint, copies: int) -> Checkpoint:

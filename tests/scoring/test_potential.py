@@ -1,0 +1,94 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from molecules import bent, peptide, tumbled, villin, written
+from scipy.stats import spearmanr
+
+import emenda
+from emenda.scoring.pairs import ATOM_TYPES, DISTANCE_EDGES, Tables, typed_atoms
+from emenda.scoring.potential import load_potential
+from emenda.structure.reading import read_structure
+from emenda.structure.vectors import dihedral
+
+
+def test_the_bins_are_those_that_plain_trigonometry_gives():
+    structure = peptide(count=10)
+    atoms, counts, expected = typed_atoms(structure), Tables.zeros(np.int16), Tables.zeros(np.int16)
+    atoms.count(structure.xyz, counts)
+    xyz = structure.xyz[atoms.atoms]
+
+    def unit(vector):
+        return vector / np.linalg.norm(vector)
+
+    def axes(i):
+        first, second = (unit(structure.xyz[anchor] - xyz[i]) for anchor in atoms.anchors[i])
+        z = first if atoms.terminal[i] else unit(first + second)
+        x = unit(second - second @ z * z)
+        return x, np.cross(z, x), z
+
+    def sector(angle):
+        return int(angle % (2 * np.pi) // (np.pi / 6))
+
+    for i, j in zip(*np.triu_indices(len(xyz), 1), strict=True):
+        r, apart = np.linalg.norm(xyz[i] - xyz[j]), atoms.positions[j] - atoms.positions[i]
+        if apart == 0 or r >= 15:
+            continue
+        shell = np.digitize(r, DISTANCE_EDGES) - 1
+        expected.distance[atoms.types[i], atoms.types[j], shell] += 1
+        if apart >= 7 and atoms.anchors[[i, j]].min() >= 0:
+            for a, b in ((i, j), (j, i)):
+                (x, y, z), u = axes(a), (xyz[b] - xyz[a]) / r
+                row = expected.direction[atoms.types[a], atoms.types[b], shell]
+                row[0, int((u @ z + 1) * 6)] += 1
+                row[1, sector(np.arctan2(u @ y, u @ x))] += 1
+            chi = dihedral(xyz[i] + axes(i)[2], xyz[i], xyz[j], xyz[j] + axes(j)[2])
+            expected.twist[atoms.types[i], atoms.types[j], shell, sector(chi)] += 1
+    assert len(ATOM_TYPES) == 167 and expected.twist.sum() > 100
+    assert all(np.array_equal(found, wanted) for found, wanted in zip(counts, expected, strict=True))
+
+
+def test_turning_a_model_changes_nothing_but_only_the_angles_see_its_mirror_image():
+    potential, structure = load_potential(), villin()
+    score, mirrored = potential.score(structure), potential.score(structure.moved(-structure.xyz))
+    assert potential.score(tumbled(structure)) == pytest.approx(score, rel=1e-3)
+    assert mirrored.distance == pytest.approx(score.distance)
+    assert mirrored.angular > 0.8 * score.angular
+
+
+def test_users_can_train_their_own(cli, tmp_path):
+    written(villin(), tmp_path / "set" / "a.pdb")
+    (tmp_path / "set" / "README").write_text("not a structure")
+    status, out, err = cli("train", tmp_path / "set", "--out", tmp_path / "own.npz")
+    assert (status, "1 structures" in out, "README" in err) == (0, True, True)
+    models = [tmp_path / "set" / "a.pdb", written(bent(villin(), 1, seed=0), tmp_path / "b.pdb")]
+    own, shipped = (
+        json.loads(cli("score", *models, "--json", *flags)[1]) for flags in (["--potential", tmp_path / "own.npz"], [])
+    )
+    assert own[0]["goap"] < own[1]["goap"]
+    assert own[0]["goap"] != shipped[0]["goap"]
+    status, _, err = cli("score", *models, "--potential", models[0])
+    assert status == 2 and "emenda train" in err
+
+
+@pytest.mark.parametrize(("target", "dfire"), [("T0967", 0.86), ("T0951", 0.74), ("T0980s1", 0.54)])
+def test_it_ranks_casp_models_as_well_as_dfire_and_better_with_its_angles(unpacked, target, dfire):
+    folder = unpacked(f"casp/{target}")
+    with (folder / "official_scores.tsv").open() as table:
+        official = {row["model"]: float(row["GDT_TS"]) for row in csv.DictReader(table, delimiter="\t")}
+    models = [read_structure(path) for path in (folder / "ensemble").iterdir()]
+    models = [model for model in models if len(model.ca) >= np.median([len(other.ca) for other in models])]
+    scores = np.array([load_potential().score(model) for model in models])
+    gdt = [-official[Path(model.name).stem] for model in models]
+    assert spearmanr(scores.sum(axis=1), gdt)[0] >= dfire
+    assert spearmanr(scores.sum(axis=1), gdt)[0] > spearmanr(scores[:, 0], gdt)[0]
+
+
+@pytest.mark.parametrize("name", ["decoysrus_1ctf", "rosetta_1aaj"])
+def test_the_native_ranks_first_among_its_decoys(unpacked, name):
+    folder = unpacked(f"decoys/{name}")
+    native, *decoys = emenda.score([folder / "native.pdb", folder / "decoys"])
+    assert len(decoys) > 300
+    assert native.goap < min(decoy.goap for decoy in decoys)
