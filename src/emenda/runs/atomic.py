@@ -18,13 +18,22 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A binary stream whose content takes the place of `path` only once all of it is on disk."""
     draft = path.with_name(f".{path.name}.part")
     try:
-        with draft.open("wb") as stream:
+        with _naming_file(path), draft.open("wb") as stream:
             yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+            _flush(stream)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_from(path: Path, offset: int, content: bytes) -> None:
+    """Put `content` on disk in place of all that follows `offset`, which a killed run may have left half written."""
+    if offset > (path.stat().st_size if path.exists() else 0):
+        raise InputError(f"{path} is missing or cut short. Restore it, or choose another --out.")
+    with _naming_file(path), path.open("ab") as stream:
+        stream.truncate(offset)
+        stream.write(content)
+        _flush(stream)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -56,6 +65,21 @@ def read_json(path: Path) -> Any:
 def to_json(content: Any) -> str:
     """Strict JSON (NaN is refused) of plain data, NumPy values and paths."""
     return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=_plain)
+
+
+def _flush(stream: IO[bytes]) -> None:
+    stream.flush()
+    os.fsync(stream.fileno())
+
+
+@contextmanager
+def _naming_file(path: Path) -> Iterator[None]:
+    """The error from a full disk does not say which."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = os.fspath(path)
+        raise
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from emenda.errors import InputError
 from emenda.runs.atomic import to_json, write_json
+from emenda.runs.stopping import leaving_on_sigterm
 
 FORMAT = 1
 _MANIFEST = "run.json"
@@ -31,9 +32,9 @@ def claim(folder: Path, job: str, identity: Mapping[str, Any]) -> Iterator[None]
         raise InputError(f"{folder} is in use by another Emenda process. Stop it, or choose another --out.") from None
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another --out.") from None
-    with lock:
+    with lock, leaving_on_sigterm():
         manifest = json.loads(to_json({"format": FORMAT, "job": job, "identity": identity}))
-        if (folder / _MANIFEST).exists():
+        if _has_work(folder):
             _refuse_changes(folder, read_manifest(folder), manifest)
         else:
             write_json(folder / _MANIFEST, manifest)
@@ -42,14 +43,14 @@ def claim(folder: Path, job: str, identity: Mapping[str, Any]) -> Iterator[None]
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     """What a run folder says of itself: its `format`, `job` and `identity`."""
-    try:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
-        manifest = {key: manifest[key] for key in ("format", "job", "identity")}
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(f"{folder} is not an Emenda run: its {_MANIFEST} is missing or not ours.") from None
-    if manifest["format"] > FORMAT:
-        raise InputError(f"{folder} was written by a newer Emenda (format {manifest['format']}). Upgrade Emenda.")
+    if (manifest := _manifest(folder)) is None:
+        raise InputError(f"{folder} is not an Emenda run: its {_MANIFEST} is missing or not ours.")
     return manifest
+
+
+def job_of(path: Path) -> str | None:
+    """The job whose run `path` is the folder of, if it is one."""
+    return (_manifest(path) or {}).get("job")
 
 
 def file_digest(path: Path) -> str:
@@ -57,12 +58,26 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def _manifest(folder: Path) -> dict[str, Any] | None:
+    try:
+        stored = json.loads((folder / _MANIFEST).read_bytes())
+        manifest = {"format": int(stored["format"]), "job": stored["job"], "identity": dict(stored["identity"])}
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    if manifest["format"] > FORMAT:
+        raise InputError(f"{folder} was written by a newer Emenda (format {manifest['format']}). Upgrade Emenda.")
+    return manifest
+
+
+def _has_work(folder: Path) -> bool:
+    """A run that was refused before it wrote anything does not bind the corrected command."""
+    return any(path.name != _MANIFEST and not path.name.startswith(".") for path in folder.iterdir())
+
+
 def _refuse_foreign(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --out a new or empty folder.")
-    if (folder / _MANIFEST).exists():
-        read_manifest(folder)
-    elif folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+    if folder.exists() and job_of(folder) is None and (_has_work(folder) or (folder / _MANIFEST).exists()):
         raise InputError(f"{folder} holds files that are not an Emenda run. Give --out a new or empty folder.")
 
 

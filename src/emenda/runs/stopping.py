@@ -3,13 +3,14 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from emenda.errors import Stopped
-from emenda.runs.tasks import is_abandoned
+from emenda.runs.progress import note
+from emenda.runs.tasks import is_abandoned, is_in_task
 
 
 class Deadline:
@@ -29,19 +30,38 @@ class Deadline:
 
     def results(self, futures: list[Future]) -> list[Any]:
         """Wait for tasks, but no longer than the run may go on."""
-        pending = [future for future in futures if not future.done()]
-        while pending:
-            self.check()
-            pending = list(wait(pending, timeout=0.2).not_done)
+        while pending := [future for future in futures if not future.done()]:
+            self.finished(pending)
         return [future.result() for future in futures]
 
-    @contextmanager
-    def hearing_signals(self) -> Iterator[None]:
+    def finished(self, futures: Collection[Future]) -> list[Future]:
+        """Wait until some of these tasks have finished, and give those."""
+        while True:
+            self.check()
+            if done := wait(futures, timeout=0.2, return_when=FIRST_COMPLETED).done:
+                return [future for future in futures if future in done]
+
+    def hearing_signals(self) -> AbstractContextManager[None]:
         """Turn signals into a request to stop, so that none lands in the middle of an update."""
-        heard = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
-        before = [signal.signal(number, lambda number, _: setattr(self, "_signal", number)) for number in heard]
-        try:
-            yield
-        finally:
-            for number, handler in zip(heard, before, strict=True):
-                signal.signal(number, handler)
+        return _handling([signal.SIGINT, signal.SIGTERM], lambda number: setattr(self, "_signal", number))
+
+
+def leaving_on_sigterm() -> AbstractContextManager[None]:
+    """In stages that a `Deadline` does not watch, SIGTERM unwinds as Ctrl-C does."""
+
+    def leave(number: int) -> None:
+        note("Stopped by SIGTERM. Repeat the same command to go on.")
+        raise SystemExit(128 + number)  # no `except Exception` can take this for a fault in a file
+
+    return _handling([signal.SIGTERM], leave)
+
+
+@contextmanager
+def _handling(numbers: list[signal.Signals], handler: Callable[[int], None]) -> Iterator[None]:
+    heard = numbers if threading.current_thread() is threading.main_thread() and not is_in_task() else []
+    before = [signal.signal(number, lambda number, _: handler(number)) for number in heard]
+    try:
+        yield
+    finally:
+        for number, earlier in zip(heard, before, strict=True):
+            signal.signal(number, earlier)

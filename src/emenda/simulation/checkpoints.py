@@ -1,6 +1,5 @@
 """The state of a tempered run on disk. No file holds a pickle, or anything tied to one platform."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from emenda.arrays import Floats, Ints
 from emenda.errors import InputError
-from emenda.runs.atomic import read_arrays, write_arrays
+from emenda.runs.atomic import read_arrays, write_arrays, write_from
 from emenda.simulation.engine import Snapshot
 from emenda.simulation.segments import frame_type
 
@@ -39,11 +38,7 @@ class Checkpoint:
         """Frames go first, so that the checkpoint on disk never counts one that is not there."""
         kind = frame_type(len(self.saved_particles))
         frames = np.concatenate([np.empty(0, kind), *self.unsaved_frames])
-        with (folder / FRAMES).open("ab") as stream:
-            stream.truncate(self.frame_count * kind.itemsize)
-            stream.write(frames.tobytes())
-            stream.flush()
-            os.fsync(stream.fileno())
+        write_from(folder / FRAMES, self.frame_count * kind.itemsize, frames.tobytes())
         stored = {name: value for name, value in vars(self).items() if name not in ("snapshots", "unsaved_frames")}
         stored |= dict(zip(Snapshot._fields, zip(*self.snapshots, strict=True), strict=True))
         write_arrays(folder / CHECKPOINT, **stored | {"frame_count": self.frame_count + len(frames)})

@@ -1,9 +1,9 @@
 """A structure with its hydrogens and water, as OpenMM wants it."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -23,7 +23,10 @@ from emenda.units import ANGSTROM_PER_NM
 FORCE_FIELDS = {
     "ff99SB-ILDN": ("amber99sbildn.xml", "tip3p.xml"),
     "ff14SB": ("amber14/protein.ff14SB.xml", "amber14/DNA.OL15.xml", "amber14/RNA.OL3.xml", "amber14/tip3p.xml"),
+    "ff19SB": ("amber19/protein.ff19SB.xml", "amber19/DNA.OL21.xml", "amber14/RNA.OL3.xml", "amber19/opc.xml"),
+    "CHARMM36": ("charmm36.xml", "charmm36/water.xml"),
 }
+_WATER_BOXES = {"ff19SB": "tip4pew"}  # OPC has four sites, and starts from a box of any water that does
 _SHRINKAGE = 1.07  # a fresh box has gaps at its faces, which pressure closes
 
 
@@ -36,6 +39,8 @@ class Molecules:
     """Of every particle, in Å."""
     heavy: Ints
     """The particle for each atom of the structure."""
+    protonation: tuple[str | None, ...] = ()
+    """OpenMM's name for the form of each residue of the structure, if it has several."""
 
     def system(self, **options: Any) -> openmm.System:
         with _naming_unknown(self):
@@ -43,31 +48,60 @@ class Molecules:
             return _force_field(self.force_field).createSystem(self.topology, residueTemplates=templates, **options)
 
 
-def with_hydrogens(structure: Structure, force_field: str) -> Molecules:
-    """The complete `structure`, protonated as at pH 7."""
+def with_hydrogens(structure: Structure, force_field: str, protonation: Sequence[str | None] = ()) -> Molecules:
+    """The complete `structure`, protonated as at pH 7, or with the `protonation` of another model of it."""
     modeller = app.Modeller(_topology(structure), _positions(structure.xyz))
     ions = KDTree(structure.xyz[is_ion(structure)])
     sulfurs = np.flatnonzero(structure.atom_names == "SG")
     thiolates = structure.residue_of[sulfurs[ions.query(structure.xyz[sulfurs])[0] < METAL_SITE_LIMIT]]
     variants = ["CYX" if index in thiolates else None for index in range(len(structure.residues))]
     with _repeatable():
-        modeller.addHydrogens(variants=variants, platform=openmm.Platform.getPlatformByName("Reference"))
+        platform = openmm.Platform.getPlatformByName("Reference")
+        chosen = modeller.addHydrogens(variants=list(protonation) or variants, platform=platform)
     heavy = np.array([atom.index for atom in modeller.topology.atoms() if atom.element != app.element.hydrogen])
-    return Molecules(structure.name, force_field, modeller.topology, _angstroms(modeller), heavy)
+    return Molecules(structure.name, force_field, modeller.topology, _angstroms(modeller), heavy, tuple(chosen))
 
 
 def in_water(solute: Molecules, shape: Literal["cube", "dodecahedron"], clearance: float, cutoff: float) -> Molecules:
     """The solute, neutralised, in a box that keeps it `clearance` Å from its images however it turns."""
-    diameter = pdist(solute.xyz[ConvexHull(solute.xyz, qhull_options="QJ").vertices]).max()
+    return _solvated(solute, _box(_diameter(solute.xyz), shape, clearance, cutoff))
+
+
+def in_same_water(
+    solute: Molecules, conformations: Sequence[Floats], clearance: float, cutoff: float
+) -> tuple[Molecules, list[Floats]]:
+    """One box of water, and its coordinates round each conformation, so that one system serves them all."""
+    box = _box(max(map(_diameter, conformations)), "dodecahedron", clearance, cutoff)
+    driest, filled = None, []
+    for xyz in conformations:
+        wet = _solvated(replace(solute, xyz=xyz), box)
+        waters = [[atom.index for atom in each.atoms()] for each in wet.topology.residues() if each.name == "HOH"]
+        filled.append((wet.xyz, np.array(waters)))
+        driest = wet if driest is None or len(wet.xyz) < len(driest.xyz) else driest
+    assert driest is not None
+    kept, rng = min(len(waters) for _, waters in filled), np.random.default_rng(0)
+    return driest, [np.delete(xyz, rng.permutation(waters)[kept:].ravel(), axis=0) for xyz, waters in filled]
+
+
+def _diameter(xyz: Floats) -> float:
+    return pdist(xyz[ConvexHull(xyz, qhull_options="QJ").vertices]).max()
+
+
+def _box(diameter: float, shape: str, clearance: float, cutoff: float) -> Floats:
     vectors = np.eye(3) if shape == "cube" else np.array([[1, 0, 0], [0, 1, 0], [0.5, 0.5, 0.5**0.5]])
-    vectors = vectors * max(diameter + clearance, 2 * cutoff * _SHRINKAGE / vectors[2, 2])
+    return vectors * max(diameter + clearance, 2 * cutoff * _SHRINKAGE / vectors[2, 2])
+
+
+def _solvated(solute: Molecules, box: Floats) -> Molecules:
     modeller = app.Modeller(solute.topology, _positions(solute.xyz))
     with _repeatable(), _naming_unknown(solute):
-        templates = _iron_templates(solute.topology)
         modeller.addSolvent(
-            _force_field(solute.force_field), boxVectors=_positions(vectors), residueTemplates=templates
+            _force_field(solute.force_field),
+            model=_WATER_BOXES.get(solute.force_field, "tip3p"),
+            boxVectors=_positions(box),
+            residueTemplates=_iron_templates(solute.topology),
         )
-    return Molecules(solute.name, solute.force_field, modeller.topology, _angstroms(modeller), solute.heavy)
+    return replace(solute, topology=modeller.topology, xyz=_angstroms(modeller))
 
 
 def _topology(structure: Structure) -> app.Topology:

@@ -16,6 +16,8 @@ from emenda.simulation.engine import Dynamics, Engine, Snapshot
 from emenda.simulation.molecules import Molecules
 from emenda.simulation.protocols import Protocol
 
+_STEPS_PER_VOLUME_MOVE = 50
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -24,6 +26,8 @@ class Machine:
     system_file: Path
     dynamics: Dynamics
     platform: str
+    barostat_temperature: float | None = None
+    """If it is given, `engine` holds the pressure at 1 bar."""
 
     def engine(self) -> Engine:
         """One that this process keeps between tasks, since reading and compiling a system takes seconds."""
@@ -64,7 +68,10 @@ def load_system(path: Path) -> openmm.System:
 
 @lru_cache(maxsize=1)
 def _kept_engine(machine: Machine, written: int) -> Engine:
-    return Engine(load_system(machine.system_file), machine.dynamics, machine.platform)
+    system = load_system(machine.system_file)
+    if machine.barostat_temperature is not None:
+        system.addForce(openmm.MonteCarloBarostat(1 * unit.bar, machine.barostat_temperature, _STEPS_PER_VOLUME_MOVE))
+    return Engine(system, machine.dynamics, machine.platform)
 
 
 def forget_engine() -> None:
