@@ -1,6 +1,6 @@
 """Figures of a refinement. They take parts of summary.json."""
 
-from os.path import commonprefix
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -45,8 +45,9 @@ def weights(members: list[Data]) -> Figure:
     """`members` come heaviest first."""
     figure, [bars, total] = panels(2, size=(_PAGE_WIDTH / 2, 2.7))
     shown = members[:_MEMBERS_SHOWN]
-    folder = len(commonprefix([member["name"] for member in members]).rpartition("/")[0])
-    names = [literal(member["name"][folder:].removeprefix("/"), 34) for member in shown]
+    paths = [PurePath(member["name"]) for member in shown]
+    distinct = len({path.name for path in paths}) == len(paths)
+    names = [literal(path.name if distinct else str(path), 34) for path in paths]
     bars.barh(range(len(shown)), [100 * member["weight"] for member in shown], color=BLUE, tick_label=names)
     bars.invert_yaxis()
     bars.set_xlabel("weight (%)")

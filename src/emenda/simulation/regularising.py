@@ -6,18 +6,15 @@ from openmm import unit
 
 from emenda.arrays import Floats
 from emenda.restraints.terms import Restraint, Terms
-from emenda.simulation.forces import TETHER, add_restraint, tether_force
+from emenda.simulation.forces import TETHER, add_restraint, soft_repulsion, tether_force
 from emenda.simulation.platforms import make_context
 from emenda.structure.amino_acids import CB
-from emenda.structure.bonds import is_ion
 from emenda.structure.building import build_side_chains
 from emenda.structure.geometry import IdealGeometry
 from emenda.units import ANGSTROM_PER_NM
 
 # In kJ/mol, Å and radians: about a force field's stiffness, and more for planes and centres.
 _BOND, _ANGLE, _CENTRE, _RING, _PEPTIDE, _REPULSION = 2500.0, 800.0, 400.0, 200.0, 150.0, 100.0
-_RADII = {"C": 1.7, "S": 1.7, "P": 1.7, "N": 1.4, "O": 1.3}
-_ION_RADIUS = 0.7
 _ATTEMPTS = 8
 
 
@@ -54,19 +51,12 @@ def minimise(context: openmm.Context, xyz: Floats, iterations: int) -> Floats:
 
 def _system(ideal: IdealGeometry, target: Floats, stiffness: Floats) -> openmm.System:
     system, atoms = openmm.System(), np.arange(len(target))
-    repulsion = openmm.CustomNonbondedForce(f"{_REPULSION} * max(0, radius1 + radius2 - {ANGSTROM_PER_NM} * r)^2")
-    repulsion.addPerParticleParameter("radius")
-    repulsion.setNonbondedMethod(repulsion.CutoffNonPeriodic)
-    repulsion.setCutoffDistance(2 * max(_RADII.values()) / ANGSTROM_PER_NM)
-    for name, ion in zip(ideal.structure.atom_names.tolist(), is_ion(ideal.structure), strict=True):
+    for _ in atoms:
         system.addParticle(12)
-        repulsion.addParticle([_ION_RADIUS if ion else _RADII.get(name[0], _RADII["C"])])
-    for pair in ideal.bonds.within(3).tolist():
-        repulsion.addExclusion(*pair)
-    system.addForce(repulsion)
+    system.addForce(soft_repulsion(ideal.structure, ideal.bonds, _REPULSION))
     planes = Terms.of(*ideal.ring_dihedrals, _RING).joined(Terms.of(*ideal.peptides(target), _PEPTIDE))
     shape = Restraint(
-        bonds=Terms.of(*ideal.lengths, _BOND),
+        bonds=Terms.of(*ideal.lengths, _BOND).joined(Terms.of(*ideal.coordination, _BOND)),
         angles=Terms.of(*ideal.angles, _ANGLE),
         rigid_dihedrals=Terms.of(*ideal.centres, _CENTRE).joined(planes),
     )

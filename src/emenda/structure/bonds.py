@@ -11,11 +11,11 @@ from scipy.spatial import KDTree
 from emenda.arrays import Flags, Ints
 from emenda.structure.amino_acids import AMINO_ACIDS
 from emenda.structure.model import Structure
-from emenda.structure.names import CAPS, IONS
+from emenda.structure.names import IONS
 from emenda.structure.vectors import measure
 
 _DISULFIDE_LIMIT = 3.0  # Å; predictors often leave the bond long
-_LIGAND_BOND_LIMIT = 1.9
+LIGAND_BOND_LIMIT = 1.9
 METAL_SITE_LIMIT = 3.0
 
 
@@ -79,8 +79,7 @@ def peptide_bonds(structure: Structure) -> Ints:
 def disulfides(structure: Structure) -> Ints:
     """(S, 2) Pairs of SG atoms, the closest taken first. Cysteines that hold a metal stay free."""
     sulfurs = np.flatnonzero((structure.atom_names == "SG") & (structure.slot_of >= 0))
-    ions = KDTree(structure.xyz[is_ion(structure)])
-    sulfurs = sulfurs[ions.query(structure.xyz[sulfurs])[0] > METAL_SITE_LIMIT]
+    sulfurs = np.setdiff1d(sulfurs, metal_sites(structure))
     close = sulfurs[KDTree(structure.xyz[sulfurs]).query_pairs(_DISULFIDE_LIMIT, output_type="ndarray")]
     bridges: list[Ints] = []
     for pair in close[np.argsort(measure(structure.xyz, close))]:
@@ -89,13 +88,22 @@ def disulfides(structure: Structure) -> Ints:
     return np.array(bridges, int).reshape(-1, 2)
 
 
+def metal_sites(structure: Structure) -> Ints:
+    """(M, 2) Each ion with each atom of nitrogen, oxygen or sulfur that holds it."""
+    ions = is_ion(structure)
+    donors = np.flatnonzero(~ions & np.isin(structure.atom_names.astype("U1"), list("NOS")))
+    around = KDTree(structure.xyz[donors]).query_ball_point(structure.xyz[ions], METAL_SITE_LIMIT)
+    pairs = [(ion, donors[at]) for ion, near in zip(np.flatnonzero(ions), around, strict=True) for at in near]
+    return np.array(pairs, int).reshape(-1, 2)
+
+
 def is_ion(structure: Structure) -> Flags:
     return np.isin(structure.residue_names, list(IONS))[structure.residue_of]
 
 
 def _ligand_bonds(structure: Structure) -> Ints:
     atoms = np.flatnonzero((structure.slot_of < 0) & ~is_ion(structure))
-    pairs = atoms[KDTree(structure.xyz[atoms]).query_pairs(_LIGAND_BOND_LIMIT, output_type="ndarray")]
+    pairs = atoms[KDTree(structure.xyz[atoms]).query_pairs(LIGAND_BOND_LIMIT, output_type="ndarray")]
     residues = structure.residue_of[pairs]
-    capped = np.isin(structure.residue_names[residues], list(CAPS)).any(axis=1)
-    return pairs[np.abs(residues[:, 0] - residues[:, 1]) <= np.where(capped, 0, 1)]
+    is_phosphodiester = (np.sort(structure.atom_names[pairs], axis=1) == ("O3'", "P")).all(axis=1)
+    return pairs[(residues[:, 0] == residues[:, 1]) | is_phosphodiester]

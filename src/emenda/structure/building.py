@@ -9,16 +9,25 @@ from scipy.spatial import KDTree
 from emenda.arrays import Floats
 from emenda.structure.amino_acids import AMINO_ACIDS, CA, CB, OXT, AminoAcid, C, N, O
 from emenda.structure.model import Structure
-from emenda.structure.vectors import dihedral, place, unit
+from emenda.structure.vectors import axes, dihedral, place, unit
 
 _COMFORTABLE_DISTANCE = 3.4  # Å between heavy atoms
+_CIS_STEP_LIMIT = 3.3  # between Cα atoms
+_ACROSS_CA = 2.48  # between any two neighbours of a Cα
+_SIDEWAYS = np.array([0.62, 0.34, 0.46])  # keeps three points off one line
+# C, O and N in the plane of a peptide bond: along the line between its Cα atoms, from their midpoint, and across it.
+_TRANS = np.array([[-0.47, 0.53], [-0.29, 1.75], [0.47, -0.36]])
+_CIS = np.array([[-0.67, 1.32], [-1.27, 2.39], [0.67, 1.26]])
 
 
 def complete(structure: Structure) -> Structure:
     """The structure with every heavy atom of its amino acids, and an OXT wherever a chain ends."""
     xyz = structure.by_slot()
+    for residue in np.flatnonzero(structure.linked):
+        if np.isnan(xyz[[residue, residue + 1], [C, N]]).any() and not np.isnan(xyz[residue : residue + 2, CA]).any():
+            _fill_peptide(xyz[residue], xyz[residue + 1])
     for residue in structure.amino_acids:
-        _fill_backbone(xyz, residue, structure)
+        _fill_ends(xyz[residue], xyz[residue + 1, N] if structure.linked[residue] else xyz[residue, OXT])
     ligand_atoms = np.flatnonzero(structure.slot_of < 0)
     rows = [(structure.residue_of[a], -1, structure.atom_names[a], structure.xyz[a]) for a in ligand_atoms]
     for residue in structure.amino_acids:
@@ -61,18 +70,28 @@ def _rotamers(acid: AminoAcid, known: Floats) -> Floats:
     return rotamers
 
 
-def _fill_backbone(xyz: Floats, residue: int, structure: Structure) -> None:
-    """Rough places for a residue's missing N, C, O and OXT, which relaxation then perfects."""
-    own = xyz[residue]
-    sideways = np.array([0.31, 0.17, 0.23])  # keeps N, CA and C off one line
-    for slot, step, length in ((N, -1, 1.458), (C, 1, 1.525)):
+def _fill_peptide(first: Floats, second: Floats) -> None:
+    """The missing C or N between two residues' slots: a flat peptide, turned to suit the atoms that are there."""
+    frame = axes(first[CA], second[CA], first[CA] + _SIDEWAYS)
+    along, across = (_CIS if np.linalg.norm(second[CA] - first[CA]) < _CIS_STEP_LIMIT else _TRANS).T[..., None]
+    turns = np.linspace(0, 2 * np.pi, 36, endpoint=False)[:, None, None]
+    options = (
+        (first[CA] + second[CA]) / 2 + along * frame[0] + across * (np.cos(turns) * frame[1] + np.sin(turns) * frame[2])
+    )
+    known = np.array([first[C], first[O], second[N]])
+    neighbours = np.array([first[N], first[CB], second[C], second[CB]])
+    strain = np.linalg.norm(options[:, [0, 0, 2, 2]] - neighbours, axis=-1) - _ACROSS_CA
+    best = options[np.argmin(np.nansum((options - known) ** 2, axis=(1, 2)) + np.nansum(strain**2, axis=1))]
+    first[C], first[O], second[N] = np.where(np.isnan(known), best, known)
+
+
+def _fill_ends(own: Floats, following: Floats) -> None:
+    """Rough places for whichever of a residue's N, C, O and OXT are still missing. Relaxation then perfects them."""
+    for slot, other, sign, length in ((N, C, -1, 1.458), (C, N, 1, 1.525)):
         if np.isnan(own[slot, 0]):
-            neighbour = xyz[residue + step, CA] if structure.linked[min(residue, residue + step)] else np.nan
-            opposite = np.nan_to_num(own[CA] - own[C if slot == N else N], nan=step)
-            toward = np.where(np.isnan(neighbour), opposite, neighbour - own[CA])
-            own[slot] = own[CA] + length * unit(unit(toward) + sideways)
+            away = np.nansum(unit(own[CA] - own[[other, CB]]), axis=0)
+            own[slot] = own[CA] + length * unit(unit(away) + sign * _SIDEWAYS)
     if np.isnan(own[O, 0]):
-        following = xyz[residue + 1, N] if structure.linked[residue] else own[OXT]
         psi = np.nan_to_num(dihedral(own[N], own[CA], own[C], following), nan=2.4)
         own[O] = place(own[N], own[CA], own[C], 1.231, np.radians(120.4), psi + np.pi)
     if np.isnan(own[OXT, 0]):

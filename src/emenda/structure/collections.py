@@ -2,25 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from emenda.errors import InputError
 from emenda.runs.progress import note, progress
 from emenda.structure.model import Structure
-from emenda.structure.reading import parse_structures
+from emenda.structure.reading import Unreadable, parse_each
 from emenda.structure.sources import AnyPath, as_paths, walk
 
 MAX_MODELS = 20_000
+_REPORTED_EVERY = 10
 Result = TypeVar("Result")
-
-
-class Unreadable(NamedTuple):
-    name: str
-    error: InputError
-
-    @property
-    def reason(self) -> str:
-        return str(self.error).removeprefix(self.name).lstrip(",: ")
 
 
 def read_models(paths: Iterable[Path]) -> Iterator[Structure | Unreadable]:
@@ -30,10 +22,11 @@ def read_models(paths: Iterable[Path]) -> Iterator[Structure | Unreadable]:
             try:
                 if isinstance(content, InputError):
                     raise content
-                for model in parse_structures(content, name):
+                for model in parse_each(content, name):
                     if (count := count + 1) > MAX_MODELS:
                         break
-                    bar.advance(detail=f"{count} read")
+                    if count % _REPORTED_EVERY == 0:
+                        bar.advance(_REPORTED_EVERY, f"{count} read")
                     yield model
             except InputError as error:
                 yield Unreadable(name, error)

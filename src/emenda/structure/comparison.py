@@ -1,20 +1,14 @@
 """How close a model is to a reference structure."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
-import numba
 import numpy as np
 
-from emenda.arrays import Floats, Ints
 from emenda.errors import InputError
 from emenda.structure.gdt import best_fits
+from emenda.structure.lddt import LocalDistances
 from emenda.structure.matching import matched_coordinates
 from emenda.structure.model import Structure
-from emenda.structure.vectors import rmsd
-
-_LDDT_RADIUS = 15.0  # Å
-_MISSING = 1e6  # an atom put this far away keeps none of its distances
 
 
 @dataclass(frozen=True)
@@ -38,6 +32,7 @@ class Reference:
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure.subset(structure.slot_of >= 0)
+        self._distances = LocalDistances(self.structure.xyz, self.structure.residue_of)
 
     def compare(self, model: Structure) -> Comparison:
         xyz = matched_coordinates(model, self.structure)
@@ -47,51 +42,6 @@ class Reference:
             raise InputError(
                 f"{model.name} and {self.structure.name} have different sequences. Give models of the same protein."
             )
-        shares, tm_score = best_fits(xyz[shared], self.structure.xyz[shared], len(ca))
-        return Comparison(
-            model=model.name,
-            gdt_ts=float(100 * shares[1:].mean()),
-            gdt_ha=float(100 * shares[:-1].mean()),
-            rmsd=float(rmsd(xyz[shared], self.structure.xyz[shared])),
-            lddt=self._lddt(xyz),
-            tm_score=tm_score,
-        )
-
-    def _lddt(self, xyz: Floats) -> float:
-        apart = _MISSING + 100.0 * np.arange(len(xyz))
-        return _preserved(self._columns, np.where(np.isnan(xyz.T), apart, xyz.T).astype(np.float32, "C"), self._ends)
-
-    @cached_property
-    def _columns(self) -> Floats:
-        return np.ascontiguousarray(self.structure.xyz.T, np.float32)
-
-    @cached_property
-    def _ends(self) -> Ints:
-        """The first atom after each atom's residue."""
-        return np.searchsorted(self.structure.residue_of, self.structure.residue_of, side="right")
-
-
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
-def _preserved(reference: Floats, model: Floats, ends: Ints) -> float:
-    """The share of distances between residues that stay within 0.5, 1, 2 and 4 Å."""
-    kept = pairs = np.float64(0)
-    one, zero = np.float32(1), np.float32(0)
-    for i in range(len(ends)):
-        x, y, z = reference[0, ends[i] :], reference[1, ends[i] :], reference[2, ends[i] :]
-        u, v, w = model[0, ends[i] :], model[1, ends[i] :], model[2, ends[i] :]
-        row_kept = row_pairs = zero
-        for j in range(len(x)):
-            true = np.sqrt(
-                (x[j] - reference[0, i]) ** 2 + (y[j] - reference[1, i]) ** 2 + (z[j] - reference[2, i]) ** 2
-            )
-            error = abs(
-                np.sqrt((u[j] - model[0, i]) ** 2 + (v[j] - model[1, i]) ** 2 + (w[j] - model[2, i]) ** 2) - true
-            )
-            near = one if true <= np.float32(_LDDT_RADIUS) else zero
-            tight = (one if error <= np.float32(0.5) else zero) + (one if error <= one else zero)
-            loose = (one if error <= np.float32(2) else zero) + (one if error <= np.float32(4) else zero)
-            row_pairs += near
-            row_kept += near * (tight + loose)
-        kept += row_kept
-        pairs += row_pairs
-    return kept / max(4 * pairs, 1)
+        shares, tm_score, rmsd = best_fits(xyz.take(shared, axis=0), self.structure.xyz.take(shared, axis=0), len(ca))
+        gdt_ts, gdt_ha = (25 * sum(some.tolist()) for some in (shares[1:], shares[:-1]))
+        return Comparison(model.name, gdt_ts, gdt_ha, rmsd, self._distances.kept_by(xyz), tm_score)

@@ -9,11 +9,13 @@ import numpy as np
 from emenda.arrays import Floats
 from emenda.errors import InputError
 from emenda.structure.collections import read_models
+from emenda.structure.geometry import stray_atoms
 from emenda.structure.matching import matched_coordinates
 from emenda.structure.model import Structure
 from emenda.structure.vectors import rmsd
 
 _MIRROR_RATIO = 0.7  # how much better its reflection must fit
+_MIRRORED = "it is a mirror image of the start"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,13 @@ def read_ensemble(paths: Iterable[Path], start: Structure) -> Ensemble:
         if reason := _objection(xyz[start.ca], start.xyz[start.ca]):
             left_out[model.name] = reason
         else:
+            xyz[stray_atoms(start, xyz)] = np.nan
             members[model.name] = xyz.astype(np.float32)
+    if (mirrored := list(left_out.values()).count(_MIRRORED)) > len(members):
+        raise InputError(
+            f"{start.name} is the mirror image of {mirrored} of the {mirrored + len(members)} models in --ensemble "
+            f"{paths[0]}, so its fold is probably wrong. Give another START, or none for one to be chosen."
+        )
     if paths and not members:
         example = "".join(f" ({name}: {why.rstrip('.')})" for name, why in list(left_out.items())[:1])
         raise InputError(
@@ -63,5 +71,5 @@ def _objection(trace: Floats, start: Floats) -> str | None:
     if np.median(np.linalg.norm(np.diff(trace, axis=0), axis=1)) < 2:
         return "its Cα atoms lie on top of one another"
     if len(trace) > 10 and rmsd(-trace, start) < _MIRROR_RATIO * rmsd(trace, start):
-        return "it is a mirror image of the start"
+        return _MIRRORED
     return None

@@ -1,36 +1,47 @@
 """The search over superpositions behind GDT and TM-score."""
 
+import math
+
 import numba
 import numpy as np
 
-from emenda.arrays import Floats
+from emenda.arrays import Floats, Ints
+from emenda.structure.layout import MAX_RESIDUES
 
 GDT_CUTOFFS = np.array([0.5, 1, 2, 4, 8], np.float32)  # Å
 _ROUNDS = 8
+# Many starts lead to the same sets of residues, which are recognised by a sum of random codes.
+_CODES = np.random.default_rng(0).integers(1, 2**31 - 1, MAX_RESIDUES, np.int32)
 
 _kernel = numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 
 
-def best_fits(model: Floats, reference: Floats, length: int, starts: int = 12) -> tuple[Floats, float]:
-    """The largest share of `length` residues that any superposition brings within each cutoff, and the TM-score.
+def best_fits(model: Floats, reference: Floats, length: int, starts: int = 12) -> tuple[Floats, float, float]:
+    """The largest share of `length` residues that any superposition brings within each cutoff; TM-score; and RMSD.
 
     Fits begin from `starts` fragments of each size. Each is repeated on the residues that it brings close.
     """
-    d0 = max(1.24 * np.cbrt(length - 15) - 1.8, 0.5)
-    rows = [np.ascontiguousarray((xyz - xyz.mean(axis=0)).T, np.float32) for xyz in (model, reference)]
-    counts, tm_sum = _search(rows[0], rows[1], np.float32(d0), starts)
-    return counts / length, tm_sum / length
+    d0 = max(1.24 * math.cbrt(length - 15) - 1.8, 0.5)
+    counts, tm_sum, rmsd = _search(_centred_rows(model), _centred_rows(reference), np.float32(d0), starts, _CODES)
+    return counts / length, tm_sum / length, rmsd
 
 
 @_kernel
-def _search(model: Floats, reference: Floats, d0: float, starts: int) -> tuple[Floats, float]:
+def _centred_rows(xyz: Floats) -> Floats:
+    rows = np.empty((3, len(xyz)), np.float32)
+    for axis in range(3):
+        mean = xyz[:, axis].mean()
+        for i in range(len(xyz)):
+            rows[axis, i] = xyz[i, axis] - mean
+    return rows
+
+
+@_kernel
+def _search(model: Floats, reference: Floats, d0: float, starts: int, codes: Ints) -> tuple[Floats, float, float]:
     n = model.shape[1]
     counts, tm_sum = np.zeros(len(GDT_CUTOFFS)), 0.0
     weights, squares, seeded = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n, np.float32)
     best = np.empty(n, np.float32)
-    # Many starts lead to the same sets of residues, which are recognised by a sum of random codes.
-    np.random.seed(0)  # noqa: NPY002 (Numba's own generator, not NumPy's)
-    codes = np.asarray(np.random.randint(1, 2**31 - 1, n), np.int32)  # noqa: NPY002
     seen = np.zeros(1 << 14, np.int32)
     size = n
     while True:
@@ -66,7 +77,9 @@ def _search(model: Floats, reference: Floats, d0: float, starts: int) -> tuple[F
         weights[:] = 1 / (1 + best / (d0 * d0)) ** 2
         _fit(model, reference, weights, best)
         tm_sum = max(tm_sum, _tally(best, d0, counts))
-    return counts, tm_sum
+    weights[:] = 1
+    _fit(model, reference, weights, squares)
+    return counts, tm_sum, np.sqrt(squares.mean())
 
 
 @_kernel

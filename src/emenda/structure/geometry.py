@@ -8,13 +8,15 @@ from scipy.spatial import KDTree
 
 from emenda.arrays import Flags, Floats, Ints
 from emenda.structure.amino_acids import AMINO_ACIDS, CA, C, N
-from emenda.structure.bonds import Bonds, find_bonds, is_ion
+from emenda.structure.bonds import Bonds, find_bonds, is_ion, metal_sites
 from emenda.structure.model import Structure
 from emenda.structure.vectors import measure
 
 CLASH_DISTANCE = 2.3  # Å
 BOND_TOLERANCE = 0.08
 RING_TOLERANCE = 0.1  # from the ring's plane
+_SHORTEST_COORDINATION = 1.9
+_STRAY_DISTANCE = 12.0
 _CIS_LIMIT = np.radians(30)
 _FLAT_LIMIT = np.radians(10)
 
@@ -75,10 +77,12 @@ class IdealGeometry:
     """Cα-C-N-Cα of each peptide bond."""
     cis: Flags
     """Which of those were cis to begin with."""
+    coordination: Measures
+    """The distances from ions to the atoms that hold them, which no force field of point charges would keep."""
 
     def faults(self, xyz: Floats) -> Faults:
         close = KDTree(xyz).query_pairs(CLASH_DISTANCE, output_type="ndarray")
-        coordinated = is_ion(self.structure)[close].any(axis=1) & (measure(xyz, close) > 1.7)
+        coordinated = is_ion(self.structure)[close].any(axis=1) & (measure(xyz, close) > _SHORTEST_COORDINATION - 0.2)
         stretch = np.abs(measure(xyz, self.lengths.atoms) - self.lengths.values)
         twisted = np.abs(measure(xyz, self.omegas)) < np.pi / 2
         return Faults(
@@ -119,6 +123,7 @@ def ideal_geometry(structure: Structure) -> IdealGeometry:
     first = np.flatnonzero(structure.linked)
     omegas = np.column_stack([structure.slots[first][:, [CA, C]], structure.slots[first + 1][:, [N, CA]]])
     omegas = omegas[(omegas >= 0).all(axis=1)]
+    sites = metal_sites(structure)
     return IdealGeometry(
         structure=structure,
         bonds=bonds,
@@ -129,7 +134,14 @@ def ideal_geometry(structure: Structure) -> IdealGeometry:
         rings=rings,
         omegas=omegas,
         cis=np.abs(measure(structure.xyz, omegas)) < _CIS_LIMIT,
+        coordination=Measures(sites, np.maximum(measure(structure.xyz, sites), _SHORTEST_COORDINATION)),
     )
+
+
+def stray_atoms(structure: Structure, xyz: Floats) -> Flags:
+    """(N,) The atoms of amino acids that lie further from their Cα than any can."""
+    spokes = xyz - xyz[structure.slots[structure.residue_of, CA]]
+    return (structure.slot_of >= 0) & (np.vecdot(spokes, spokes) > _STRAY_DISTANCE**2)
 
 
 def _pucker(ring: Floats) -> float:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -42,6 +42,8 @@ class Structure:
     """(N, 3), in Å."""
     modified: tuple[Residue, ...] = ()
     """Residues, under their names in the file, that were read as their parent amino acids."""
+    ignored: tuple[str, ...] = ()
+    """The names of heavy atoms in the file that have no place in their amino acids, or whose residues have no Cα."""
 
     @cached_property
     def slots(self) -> Ints:
@@ -69,8 +71,11 @@ class Structure:
         """Coordinates (..., N, 3), by default its own, as (..., R, SLOTS, 3), with NaN where there is no atom."""
         return np.where(self.slots[..., None] >= 0, (self.xyz if xyz is None else xyz)[..., self.slots, :], np.nan)
 
-    def moved(self, xyz: Floats) -> Self:
-        return replace(self, xyz=xyz)
+    def moved(self, xyz: Floats, **changes: Any) -> Self:
+        """The same atoms elsewhere. `changes` are to fields that leave the atoms and residues as they are."""
+        other = replace(self, xyz=xyz, **changes)
+        vars(other).update(slots=self.slots, amino_acids=self.amino_acids, ca=self.ca, residue_names=self.residue_names)
+        return other
 
     def subset(self, keep: Flags) -> Self:
         """The atoms flagged in `keep`. A residue that loses them all leaves a gap."""

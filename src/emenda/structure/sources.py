@@ -4,11 +4,11 @@ import gzip
 import hashlib
 import io
 import lzma
+import os
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from os import PathLike
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -18,13 +18,18 @@ MAX_FILE_BYTES = 512 * 2**20
 MAX_ARCHIVE_BYTES = 8 * 2**30
 MAX_FILES = 50_000
 
-AnyPath = str | PathLike[str]
+AnyPath = str | os.PathLike[str]
 
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
 
 
+class _TooLarge(InputError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} holds more than {MAX_FILE_BYTES // 2**20} MiB. Split it into smaller files.")
+
+
 def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
 def read_file(path: Path) -> bytes:
@@ -41,9 +46,7 @@ def walk(paths: Iterable[Path]) -> Iterator[tuple[str, bytes | InputError]]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
-        files = [file for file in sorted(path.rglob("*")) if file.is_file() and _visible(file.relative_to(path))]
-        _check_size(path, len(files), 0)
-        for file in files if path.is_dir() else [path]:
+        for file in _files_in(path) if path.is_dir() else [path]:
             if _is_archive(file):
                 yield from _archive(file)
                 continue
@@ -59,11 +62,21 @@ def digest(paths: Iterable[Path]) -> str:
     return hashlib.sha256(b"".join(hashes)).hexdigest()
 
 
+def _files_in(folder: Path) -> list[Path]:
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:], base = sorted(filter(_visible, folders)), Path(parent)
+        files += [base / name for name in sorted(names) if _visible(name)]
+        _check_size(folder, len(files), 0)
+    return [file for file in files if file.is_file()]
+
+
 def _is_archive(path: Path) -> bool:
-    if path.suffix in (".pdb", ".cif"):  # trying each kind of archive takes longer than reading a model
+    # Trying each kind of archive takes longer than reading a model.
+    if path.name.removesuffix(".gz").endswith((".pdb", ".cif", ".ent")):
         return False
-    try:
-        return zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
+    try:  # one that is cut short is known only by its name
+        return path.suffix in (".zip", ".tar", ".tgz") or zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
     except _DAMAGE:
         return False
 
@@ -71,29 +84,34 @@ def _is_archive(path: Path) -> bool:
 def _archive(path: Path) -> Iterator[tuple[str, bytes | InputError]]:
     total = 0
     try:
-        for count, (member, size, stream) in enumerate(_members(path), 1):
-            total += size
-            _check_size(path, count, total)
+        for member, size, stream in _members(path):
+            name = f"{path}/{member}"
             if size > MAX_FILE_BYTES:
-                raise _too_large(f"{path}/{member}")
-            if _visible(PurePath(member)):
-                name = f"{path}/{member}"
+                raise _TooLarge(name)
+            if all(map(_visible, PurePath(member).parts)):
                 try:
-                    yield name, _content(io.BytesIO(stream.read()), name)
+                    content: bytes | InputError = _content(io.BytesIO(stream.read()), name)
+                except _TooLarge:
+                    raise
                 except InputError as error:
-                    yield name, error
+                    content = error
+                # A member may be compressed in its turn.
+                size = max(size, len(content)) if isinstance(content, bytes) else size
+                yield name, content
+            _check_size(path, 0, total := total + size)
     except _DAMAGE as error:
         raise InputError(f"{path} is a damaged or locked archive ({error}). Pack or download it again.") from None
 
 
 def _members(path: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
-    if zipfile.is_zipfile(path):
+    if path.suffix == ".zip" or zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as zipped:
             _check_size(path, len(zipped.filelist), sum(entry.file_size for entry in zipped.filelist))
             yield from ((e.filename, e.file_size, zipped.open(e)) for e in zipped.filelist if not e.is_dir())
     else:
         with tarfile.open(path) as tar:
-            for entry in tar:
+            for count, entry in enumerate(tar, 1):
+                _check_size(path, count, entry.offset_data + entry.size)
                 if entry.isfile() and (stream := tar.extractfile(entry)):
                     yield entry.name, entry.size, stream
 
@@ -107,18 +125,14 @@ def _content(stream: IO[bytes], name: str) -> bytes:
         while piece := source.read(2**20):
             pieces.append(piece)
             if len(pieces) * 2**20 > MAX_FILE_BYTES:
-                raise _too_large(name)
+                raise _TooLarge(name)
     except _DAMAGE as error:
         raise InputError(f"{name} is a damaged gzip file ({error}). Compress or download it again.") from None
     return b"".join(pieces)
 
 
-def _visible(path: PurePath) -> bool:
-    return not any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in path.parts)
-
-
-def _too_large(name: str) -> InputError:
-    return InputError(f"{name} holds more than {MAX_FILE_BYTES // 2**20} MiB. Split it into smaller files.")
+def _visible(name: str) -> bool:
+    return name == ".." or not name.startswith((".", "__MACOSX"))
 
 
 def _check_size(path: Path, files: int, unpacked: int) -> None:

@@ -1,0 +1,86 @@
+"""Which residues of two chains correspond, when both are versions of one protein."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from emenda.arrays import Flags, Ints
+
+MIN_IDENTITY = 0.7
+_MIN_SHARE = 0.3  # of the shorter chain
+_MIN_RUN = 8  # so many identical residues in a row do not occur by chance
+_SHORT_RUN = 4
+
+# Skipping any number of residues costs the same, and little where the other chain is broken. Numbers break ties.
+_SAME, _OTHER, _SKIP, _SKIP_AT_BREAK, _SAME_NUMBER = 1000, -1600, -4500, -1500, 1
+
+
+class Chain(NamedTuple):
+    names: tuple[str, ...]
+    numbers: tuple[int, ...]
+    linked: tuple[bool, ...]
+
+
+@lru_cache(maxsize=256)
+def align(own: Chain, theirs: Chain) -> Ints:
+    """(K, 2) Positions that correspond; none if these are different proteins.
+
+    >>> whole = Chain(tuple("MLSDEDFKAVFGMTRSAF"), tuple(range(18)), (True,) * 18)
+    >>> align(whole, Chain(tuple("FKAVFGMTR"), tuple(range(9)), (True,) * 9))[0]
+    array([6, 0])
+    """
+    if own.names == theirs.names:
+        return np.arange(len(own.names)).repeat(2).reshape(-1, 2)
+    codes = {name: code for code, name in enumerate({*own.names, *theirs.names})}
+    ours, others = (np.array([codes[name] for name in chain.names]) for chain in (own, theirs))
+    numbers, links = ([np.array(getattr(chain, column)) for chain in (own, theirs)] for column in ("numbers", "linked"))
+    pairs = _best_path(ours, others, *numbers, *links)
+    shifts, counts = np.unique(numbers[1][pairs[:, 1]] - numbers[0][pairs[:, 0]], return_counts=True)
+    if len(shifts) > 1:
+        pairs = _best_path(ours, others, numbers[0] + shifts[counts.argmax()], numbers[1], *links)
+    same = ours[pairs[:, 0]] == others[pairs[:, 1]]
+    skips = np.diff(pairs, axis=0) > 1
+    at_break = ~np.column_stack([links[1][pairs[:-1, 1]], links[0][pairs[:-1, 0]]])
+    # Chance matches lie scattered, in short runs.
+    runs, stretches = (_split(len(pairs), cuts.any(axis=1)) for cuts in (skips, skips & ~at_break))
+    enough = min(_MIN_RUN, len(ours))
+    shortest = min(_SHORT_RUN, enough)
+    solid = sum(same[run].sum() for run in runs if len(run) >= shortest and same[run].mean() >= MIN_IDENTITY)
+    kept = [rows for rows in stretches if len(rows) >= shortest and same[rows].mean() >= MIN_IDENTITY]
+    if not kept or solid < max(enough, _MIN_SHARE * min(len(ours), len(others))):
+        return pairs[:0]
+    return pairs[np.concatenate(kept)]
+
+
+def _split(count: int, cuts: Flags) -> list[Ints]:
+    return np.split(np.arange(count), np.flatnonzero(cuts) + 1)
+
+
+@numba.njit(cache=True, nogil=True)
+def _best_path(a: Ints, b: Ints, a_numbers: Ints, b_numbers: Ints, a_linked: Flags, b_linked: Flags) -> Ints:
+    """Gotoh's alignment. Whatever lies beyond the other chain's ends is skipped for nothing."""
+    n, m, never = len(a), len(b), -(2**60)
+    moves = np.zeros((n + 1, m + 1), np.uint8)  # 1 or 2: a skip of a or b is best; 4 and 8: those skips go on
+    best, skipping_a = np.zeros(m + 1, np.int64), np.full(m + 1, never)
+    for i in range(1, n + 1):
+        diagonal, skipping_b = best[0], never
+        b_cost = 0 if i == n else _SKIP if a_linked[i - 1] else _SKIP_AT_BREAK
+        for j in range(1, m + 1):
+            a_cost = 0 if j == m else _SKIP if b_linked[j - 1] else _SKIP_AT_BREAK
+            move = 4 * (skipping_a[j] > best[j] + a_cost) + 8 * (skipping_b > best[j - 1] + b_cost)
+            skipping_a[j], skipping_b = max(skipping_a[j], best[j] + a_cost), max(skipping_b, best[j - 1] + b_cost)
+            paired = diagonal + (_SAME if a[i - 1] == b[j - 1] else _OTHER)
+            paired += _SAME_NUMBER * (a_numbers[i - 1] == b_numbers[j - 1])
+            diagonal, best[j] = best[j], max(paired, skipping_a[j], skipping_b)
+            moves[i, j] = move + (0 if best[j] == paired else 1 if best[j] == skipping_a[j] else 2)
+    pairs, count, i, j, skip = np.empty((min(n, m), 2), np.int64), 0, n, m, 0
+    while i and j:
+        skip = skip or moves[i, j] & 3
+        goes_on = moves[i, j] & 4 * skip
+        i, j = i - (skip != 2), j - (skip != 1)
+        if not skip:
+            pairs[count], count = (i, j), count + 1
+        skip *= goes_on != 0
+    return pairs[:count][::-1].copy()
