@@ -56,7 +56,9 @@ def main():
         folder = Path(scratch)
         prepare(folder)
         inputs = load_inputs(folder / "start.pdb", [folder / "ensemble"], drop_ligands=False)
-        with prepared_run(inputs, "explicit", choose_platform(options.platform), folder / "run", scan=0.4) as (
+        with prepared_run(
+            inputs, "explicit", choose_platform(options.platform), folder / "run", equilibration=10, scan=0.4
+        ) as (
             run,
             state,
         ):

@@ -9,6 +9,8 @@ by about one standard deviation, and weights learnt beforehand, outside the timi
 import argparse
 import tempfile
 import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import md_peers
@@ -29,7 +31,7 @@ RUNGS = 30
 
 
 def emenda_trips(inputs, platform, folder, seconds):
-    with prepared_run(inputs, "explicit", platform, folder, copies=1) as (run, state):
+    with prepared_run(inputs, "explicit", platform, folder, copies=1, equilibration=8, scan=12) as (run, state):
         run.advance(state, run.protocol.walk_interval)
         began = time.perf_counter()
         while time.perf_counter() - began < seconds:
@@ -38,10 +40,14 @@ def emenda_trips(inputs, platform, folder, seconds):
         return len(state.snapshots[0].xyz), simulated, state.crossings, time.perf_counter() - began
 
 
-def peer_trips(structure, platform, seconds):
-    protocol = PROTOCOLS["explicit"]
+def peer_trips(structure, name, platform, seconds):
+    """With the step and friction of the protocol `name`, but always in the small box."""
+    own = PROTOCOLS[name]
+    protocol = replace(
+        PROTOCOLS["explicit"], timestep=own.timestep, friction=own.friction, hydrogen_mass=own.hydrogen_mass
+    )
     simulation = md_peers.stock_simulation(structure, protocol, platform, threads=1, pressure=True)
-    simulation.step(protocol.steps(protocol.equilibration))
+    simulation.step(protocol.steps(8))
     box = simulation.context.getState(positions=True, velocities=True)
     simulation.system.removeForce(simulation.system.getNumForces() - 1)
     simulation.context.reinitialize()
@@ -82,8 +88,9 @@ def main():
         (folder / "peptide.pdb").write_text(pdb_text(protein.subset(np.isin(protein.residue_of, range(14, 19)))))
         inputs = load_inputs(folder / "peptide.pdb", [], drop_ligands=False)
         runs = {"Emenda, `explicit`": lambda: emenda_trips(inputs, platform, folder / "run", options.seconds)}
-        if not options.no_peer:
-            runs["ExpandedEnsembleSampler"] = lambda: peer_trips(inputs.repaired.structure, platform, options.seconds)
+        for name in [] if options.no_peer else PROTOCOLS:
+            label = f"ExpandedEnsembleSampler, step and friction of `{name}`"
+            runs[label] = partial(peer_trips, inputs.repaired.structure, name, platform, options.seconds)
         print(f"| {platform} | Atoms | Simulated, ps | Crossings | Round trips an hour |\n|---|---|---|---|---|")
         for label, run in runs.items():
             atoms, simulated, count, seconds = run()

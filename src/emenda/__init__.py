@@ -22,6 +22,8 @@ _HOME = {
     "simulate": "emenda.workflows.simulate",
     "batch": "emenda.workflows.batch",
     "augment": "emenda.workflows.augment",
+    "Augmentation": "emenda.workflows.augment",
+    "load_model": "emenda.markov.storage",
     "fit_amm": "emenda.markov.amm",
 }
 

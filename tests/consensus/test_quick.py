@@ -9,9 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from emenda.consensus.density import PairDensity, energy_and_gradient
 from emenda.consensus.evidence import gather_evidence
-from emenda.consensus.quick import most_central, quick_candidates
+from emenda.consensus.quick import most_central, quick_candidates, witnesses
 from emenda.consensus.tracing import Recipe, find_consensus, heaviest
 from emenda.scoring.potential import load_potential
+from emenda.selection.confidence import agreement
 from emenda.structure.vectors import rmsd
 
 NATIVE = villin()
@@ -88,12 +89,14 @@ def test_members_with_only_some_ca_atoms_give_what_they_have(start, members):
     assert error(candidate.xyz[NATIVE.ca]) < 0.8 * error(start.xyz[NATIVE.ca])
 
 
-def test_confidence_falls_where_the_members_disagree(members):
+def test_confidence_falls_where_the_members_disagree():
     loose = NATIVE.residue_of >= 28
     noise = np.random.default_rng(0).normal(size=(20, len(NATIVE.residues), 3))[:, NATIVE.residue_of]
     ensemble = NATIVE.xyz + noise * np.where(loose, 3, 0.3)[:, None]
-    [candidate], _ = quick_candidates(gather_evidence(NATIVE, ensemble, load_potential()), seed=0, count=1)
-    assert candidate.confidence[28:].max() < candidate.confidence[:28].min()
+    confidence = agreement(NATIVE.xyz[NATIVE.ca], *witnesses(gather_evidence(NATIVE, ensemble, load_potential())))
+    assert confidence[28:].max() < confidence[:28].min()
+    alone = gather_evidence(NATIVE, NATIVE.xyz[None], load_potential())
+    assert not agreement(NATIVE.xyz[NATIVE.ca], *witnesses(alone)).any()
 
 
 def test_the_chosen_start_is_among_the_best_members(members):

@@ -9,7 +9,6 @@ from emenda.consensus.dressing import dress
 from emenda.consensus.evidence import START, Evidence
 from emenda.consensus.tracing import Consensus, Recipe, find_consensus, heaviest, settle
 from emenda.selection.blind import Candidate
-from emenda.selection.confidence import agreement
 from emenda.structure.vectors import core_superposed
 
 _SAMPLES = 8
@@ -22,8 +21,7 @@ def quick_candidates(evidence: Evidence, seed: int, count: int = 5) -> tuple[lis
     The others hedge against the ways in which the first can be wrong, so that they differ where the evidence does.
     """
     if len(evidence.xyz) == 1:
-        start = evidence.structure
-        return [Candidate(start.xyz, np.zeros(len(start.ca)), "the start, repaired")], np.ones(1)
+        return [Candidate(evidence.structure.xyz, "the start, repaired")], np.ones(1)
     usual = Recipe()
     main = find_consensus(evidence, usual)
     readings = [
@@ -41,6 +39,12 @@ def quick_candidates(evidence: Evidence, seed: int, count: int = 5) -> tuple[lis
     return candidates, main.weights
 
 
+def witnesses(evidence: Evidence) -> tuple[Floats, Floats]:
+    """The traces against which confidence is judged, and their weights. There are none if the start is alone."""
+    traces, weights = heaviest(evidence.traces, _standing(evidence), _MOST_TRIED)
+    return (traces, weights) if evidence.novelty.sum() > 1.5 else (traces[:0], weights[:0])
+
+
 def most_central(evidence: Evidence) -> int:
     """The member nearest the consensus of the whole ensemble, among those that could be a start."""
     return _best_supported(evidence, _standing(evidence), locality=2)
@@ -55,8 +59,7 @@ def _candidate(
     draws[:, START] = 1
     samples = [settle(evidence, trace, weights * draw, recipe.bandwidth) for draw in (*draws, *(2 - draws))]
     trace = core_superposed(core_superposed(np.array(samples), trace).mean(axis=0), evidence.traces[START])
-    confidence = agreement(trace, *heaviest(evidence.traces, _standing(evidence), 100))
-    return Candidate(dress(evidence, trace, weights), confidence, description)
+    return Candidate(dress(evidence, trace, weights), description)
 
 
 def _standing(evidence: Evidence) -> Floats:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emenda.arrays import Floats, Ints
+from emenda.arrays import Flags, Floats, Ints
 from emenda.selection.averaging import average
 from emenda.selection.clustering import cluster, evenly
-from emenda.selection.confidence import agreement
 from emenda.structure.model import Structure
 from emenda.structure.vectors import core_superposed
 
@@ -25,8 +24,6 @@ class Candidate:
     """A model before relaxation."""
 
     xyz: Floats
-    confidence: Floats
-    """Of each amino acid, 0-100."""
     origin: str
     """In words."""
     frame_count: int = 0
@@ -34,12 +31,15 @@ class Candidate:
     """Of a sample of its frames, if it is a cluster's average."""
 
 
+def settled(times: Floats) -> Flags:
+    return times >= _SETTLING_SHARE * times.max()
+
+
 def cold_frames(times: Floats, temperatures: Floats, threshold: float) -> Ints:
     """The frames at or below `threshold`, in order of time; if they are too few, the coldest there are."""
     cold = np.flatnonzero(temperatures <= threshold)
-    settled = cold[times[cold] >= _SETTLING_SHARE * times.max()]
     coldest = np.argsort(temperatures, kind="stable")[:ENOUGH_FRAMES]
-    chosen = next((frames for frames in (settled, cold) if len(frames) >= ENOUGH_FRAMES), coldest)
+    chosen = next((frames for frames in (cold[settled(times)[cold]], cold) if len(frames) >= ENOUGH_FRAMES), coldest)
     return chosen[np.argsort(times[chosen], kind="stable")][evenly(len(chosen), MAX_FRAMES)]
 
 
@@ -56,7 +56,6 @@ def select(
     """
     ca = structure.ca
     traces = core_superposed(frames[:, ca], structure.xyz[ca])
-    evidence = traces[evenly(len(traces), 200)]
     candidates = []
     for members in cluster(traces, min(clusters, max(MODEL_COUNT, len(frames) // 10))):
         scores = score(frames[members[evenly(len(members), _SCORED_PER_CLUSTER)]])
@@ -66,5 +65,5 @@ def select(
         origin = f"the average of a cluster of {len(members)} frame{'s' * (len(members) > 1)}"
         # A few lucky frames must not outrank a basin.
         rank = (len(members) < _SMALL_SHARE * len(frames), scores.mean() if weights is None else -own.sum())
-        candidates.append((rank, Candidate(xyz, agreement(xyz[ca], evidence), origin, len(members), tuple(scores))))
+        candidates.append((rank, Candidate(xyz, origin, len(members), tuple(scores))))
     return [candidate for _, candidate in sorted(candidates, key=lambda ranked: ranked[0])]

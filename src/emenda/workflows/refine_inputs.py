@@ -9,6 +9,8 @@ import numpy as np
 
 from emenda.consensus.evidence import gather_evidence
 from emenda.consensus.quick import most_central
+from emenda.cryoem.fitting import rigid_fit
+from emenda.cryoem.maps import DensityMap, read_map
 from emenda.errors import InputError
 from emenda.scoring.potential import load_potential
 from emenda.simulation.repair import Repair, has_backbone, repair
@@ -27,9 +29,17 @@ class Inputs:
     repaired: Repair
     ensemble: Ensemble
     notes: tuple[str, ...]
+    density: DensityMap | None = None
 
 
-def load_inputs(start: Path | None, ensemble: Sequence[Path], drop_ligands: bool) -> Inputs:
+def load_inputs(
+    start: Path | None,
+    ensemble: Sequence[Path],
+    drop_ligands: bool,
+    map_file: Path | None = None,
+    resolution: float | None = None,
+) -> Inputs:
+    """With a map, the start is first moved into it as a rigid body."""
     if start is None:
         given = _choose_start(ensemble)
         notes = [f"No start was given, so {given.name} is used: it scores well and is central to the ensemble."]
@@ -37,6 +47,10 @@ def load_inputs(start: Path | None, ensemble: Sequence[Path], drop_ligands: bool
         models = read_structures(start)
         given = next(models)
         notes = [f"{start} holds several models. The first is the start."] * (next(models, None) is not None)
+    density = None
+    if map_file and resolution:
+        density = read_map(map_file, resolution, around=given.xyz)
+        given = given.moved(rigid_fit(given.xyz, density))
     repaired = repair(given, drop_ligands)
     members = read_ensemble(ensemble, repaired.structure)
     notes += repaired.notes
@@ -46,7 +60,7 @@ def load_inputs(start: Path | None, ensemble: Sequence[Path], drop_ligands: bool
     notes += [f"Left out {name}: {why.rstrip('.')}." for name, why in members.left_out.items()][:_NAMED_IN_NOTES]
     if len(members.left_out) > _NAMED_IN_NOTES:
         notes.append(f"Left out {len(members.left_out) - _NAMED_IN_NOTES} more, which summary.json lists.")
-    return Inputs(given, repaired, members, tuple(notes))
+    return Inputs(given, repaired, members, tuple(notes), density)
 
 
 def _choose_start(ensemble: Sequence[Path]) -> Structure:

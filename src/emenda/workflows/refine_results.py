@@ -2,26 +2,35 @@
 
 import itertools
 from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from emenda import __version__
 from emenda.arrays import Floats
-from emenda.runs.atomic import read_json, write_text
-from emenda.runs.progress import progress
+from emenda.runs.atomic import read_json, write_json, write_text
+from emenda.runs.progress import note, progress
 from emenda.scoring.potential import Potential
 from emenda.selection.blind import MODEL_COUNT, Candidate
 from emenda.selection.clustering import evenly
+from emenda.selection.confidence import agreement
 from emenda.simulation.relaxation import Relaxer
 from emenda.structure.comparison import Reference
+from emenda.structure.geometry import ideal_geometry
 from emenda.structure.matching import matched_coordinates
 from emenda.structure.model import Structure
+from emenda.structure.reading import read_structure
 from emenda.structure.vectors import core_superposed, rmsd
-from emenda.structure.writing import fits_pdb, mmcif_text, pdb_text
+from emenda.structure.writing import fits_pdb
+from emenda.workflows.refine_judges import Judges
+from emenda.workflows.refine_settings import SelectionSettings
+from emenda.workflows.refine_setup import Setup, write_model
 
 SUMMARY = "summary.json"
 _FRAMES_COMPARED = 2000
+_LIBRARIES = ("openmm", "numpy", "scipy", "numba")
 
 
 @dataclass(frozen=True)
@@ -54,51 +63,93 @@ class Refinement:
         return make_page(self.folder)
 
 
-def relaxed_models(candidates: list[Candidate], relax: Relaxer) -> list[tuple[Candidate, Structure]]:
+def finish(
+    setup: Setup,
+    judges: Judges,
+    candidates: list[Candidate],
+    account: dict[str, Any],
+    settings: SelectionSettings,
+    folder: Path,
+    frames: Floats | None = None,
+) -> Refinement:
+    """Relax the candidates, and write the models, the summary with `account` in it, and the report."""
+    from emenda.report.refine import write_report  # matplotlib is slow to import
+
+    given, relax = setup.given, Relaxer(ideal_geometry(setup.given), setup.reference)
+    models = _relaxed_models(candidates, relax, setup.witnesses)
+    summary: dict[str, Any] = (
+        setup.description | {"warnings": []} | account | judges.verdicts(given.xyz, models[0][1].xyz)
+    )
+    summary["settings"] |= settings.model_dump()
+    summary["versions"] = {"emenda": __version__} | {name: version(name) for name in _LIBRARIES}
+    summary["start"]["goap"] = round(judges.potential.score(given).goap, 1)
+    if "map" in summary:
+        summary["map"]["file"] = summary["settings"]["map"]
+    summary["models"] = [
+        {"file": write_model(model, folder, f"model_{rank}")}
+        | _describe_model(candidate, model, relax, judges.potential)
+        for rank, (candidate, model) in enumerate(models, 1)
+    ]
+    summary["warnings"] += _model_warnings(summary, len(candidates), given)
+    if folder != setup.folder:
+        write_text(folder / "start.pdb", (setup.folder / "start.pdb").read_text())
+    if settings.native is not None:
+        native = Reference(read_structure(settings.native))
+        summary["native"] = _against_native(native, given, [model for _, model in models], frames)
+        summary["native"]["superposed"] = write_model(
+            _placed_on(native.structure, models[0][1]), folder, "native_superposed"
+        )
+    write_json(folder / SUMMARY, summary)
+    write_report(folder)
+    for warning in summary["warnings"]:
+        note(f"warning: {warning}")
+    return Refinement.open(folder)
+
+
+def _relaxed_models(
+    candidates: list[Candidate], relax: Relaxer, witnesses: tuple[Floats, Floats]
+) -> list[tuple[Candidate, Structure]]:
     """Five models, with confidence for B factors. Too few candidates are repeated."""
     structure, models = relax.ideal.structure, []
     with progress("Relaxing the models", min(len(candidates), MODEL_COUNT)) as bar:
         for candidate in candidates[:MODEL_COUNT]:
-            b_factors = np.zeros(len(structure.residues))
-            b_factors[structure.amino_acids] = candidate.confidence
-            models.append((candidate, replace(structure, xyz=relax(candidate.xyz).round(3), b_factors=b_factors)))
+            xyz, b_factors = relax(candidate.xyz).round(3), np.zeros(len(structure.residues))
+            b_factors[structure.amino_acids] = agreement(xyz[structure.ca], *witnesses)
+            models.append((candidate, replace(structure, xyz=xyz, b_factors=b_factors)))
             bar.advance()
     return list(itertools.islice(itertools.cycle(models), MODEL_COUNT))
 
 
-def write_model(model: Structure, folder: Path, stem: str) -> str:
-    write_text(folder / f"{stem}.pdb", pdb_text(model))
-    if not fits_pdb(model):
-        write_text(folder / f"{stem}.cif", mmcif_text(model))
-    return f"{stem}.pdb"
-
-
-def describe_model(candidate: Candidate, model: Structure, relax: Relaxer, potential: Potential) -> dict[str, Any]:
-    start, ca = relax.ideal.structure, model.ca
+def _describe_model(candidate: Candidate, model: Structure, relax: Relaxer, potential: Potential) -> dict[str, Any]:
+    start, ca, confidence = relax.ideal.structure, model.ca, model.b_factors[model.amino_acids]
     return {
         "origin": candidate.origin,
         "goap": round(potential.score(model).goap, 1),
         "rmsd_to_start": round(float(rmsd(model.xyz[ca], start.xyz[ca])), 3),
         "geometry_faults": relax.ideal.faults(model.xyz).counts(),
-        "mean_confidence": round(float(candidate.confidence.mean()), 1),
-        "confidence": candidate.confidence.round(1),
+        "mean_confidence": round(float(confidence.mean()), 1),
+        "confidence": confidence.round(1),
         "movement": np.linalg.norm(model.xyz[ca] - start.xyz[ca], axis=1).round(2),
     }
 
 
-def against_native(native: Reference, start: Structure, models: list[Structure], frames: Floats) -> dict[str, Any]:
+def _against_native(
+    native: Reference, start: Structure, models: list[Structure], frames: Floats | None
+) -> dict[str, Any]:
     """The paper's columns. Only here, after the models are written, is the native looked at."""
 
     def compare(structure: Structure) -> dict[str, float]:
         return {name: round(value, 3) for name, value in asdict(native.compare(structure)).items() if name != "model"}
 
     scores = [compare(model) for model in models]
-    sampled = [compare(start.moved(frames[index].astype(float))) for index in evenly(len(frames), _FRAMES_COMPARED)]
+    sampled = scores
+    if frames is not None:
+        sampled = [compare(start.moved(frames[at].astype(float))) for at in evenly(len(frames), _FRAMES_COMPARED)]
     best = max(range(len(scores)), key=lambda index: scores[index]["gdt_ts"])
     return {
         "file": native.structure.name,
         "initial": compare(start),
-        "best_sampled": max(sampled or scores, key=lambda score: score["gdt_ts"]),
+        "best_sampled": max(sampled, key=lambda score: score["gdt_ts"]),
         "top1": scores[0],
         "top5": scores[best],
         "top5_rank": best + 1,
@@ -106,7 +157,24 @@ def against_native(native: Reference, start: Structure, models: list[Structure],
     }
 
 
-def placed_on(native: Structure, start: Structure) -> Structure:
+def _placed_on(native: Structure, start: Structure) -> Structure:
     """The native in the frame of the start, for viewing."""
     target = matched_coordinates(start, native)
     return native.moved(core_superposed(native.xyz, target, native.ca))
+
+
+def _model_warnings(summary: dict[str, Any], distinct: int, start: Structure) -> list[str]:
+    warnings = []
+    if summary["protocol"] == "quick" and distinct == 1:
+        warnings.append(
+            "With no ensemble, map or data, the quick protocol only repairs and relaxes the start, and the five "
+            "models are the same. Give other predictions with --ensemble, or use --protocol explicit."
+        )
+    elif distinct < len(summary["models"]):
+        warnings.append(f"There were only {distinct} frames, so some models are the same.")
+    for model in summary["models"]:
+        if faults := [rule.replace("_", " ") for rule, count in model["geometry_faults"].items() if count]:
+            warnings.append(f"{model['file']} still has {' and '.join(faults)}: the start may be knotted or tangled.")
+    if not fits_pdb(start):
+        warnings.append("PDB's columns cannot hold these chain names or numbers. The .cif files beside them do.")
+    return warnings

@@ -3,15 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from cyclopts import Parameter
+from pydantic import ConfigDict, Field
 
+from emenda.nmr.karplus import KarplusName
 from emenda.settings import Settings, Time
+from emenda.workflows.augmentation.settings import Files
 
 Platform = Literal["auto", "CUDA", "HIP", "OpenCL", "CPU", "Reference"]
 
 
 class SelectionSettings(Settings):
     """Those that act after sampling. They may change when a run is taken up again."""
+
+    # `validate` is a method of every pydantic model, so that setting has an alias.
+    model_config = ConfigDict(populate_by_name=True)
 
     native: Path | None = None
     """An experimental structure. It scores the result, and never steers it."""
@@ -21,6 +27,16 @@ class SelectionSettings(Settings):
     """The most clusters to divide those frames into."""
     potential: Path | None = None
     """A potential from `emenda train`, in place of the one that ships with Emenda."""
+    data: Files = ()
+    """NMR data, as for augment, by which frames are weighted."""
+    validate_on: Annotated[Files, Field(alias="validate"), Parameter(name="--validate")] = ()
+    """NMR data that are predicted, but never fitted."""
+    karplus: KarplusName = "vogeli2007"
+    """The coefficients for J couplings."""
+    residue_offset: int = 0
+    """Added to the data's residue numbers, to give the start's."""
+    residues: str | None = None
+    """Use only data within these residues, such as 2-27,30-55."""
 
 
 class RefineSettings(SelectionSettings):
@@ -30,6 +46,10 @@ class RefineSettings(SelectionSettings):
     """Other predictions of the protein: files, multi-model files, folders, or tar and zip archives."""
     protocol: Literal["quick", "explicit", "paper"] = "quick"
     """quick takes seconds. explicit goes on to tempering in water, and wants a GPU. paper is as published."""
+    map: Path | None = None
+    """A cryo-EM map (MRC or CCP4) in which the start roughly lies. The models are fitted into it."""
+    resolution: Annotated[float, Field(ge=1, le=50)] | None = None
+    """The map's, in Å."""
     time: Time | None = None
     """Simulated time for each copy, such as 50ns. By default 100ns for explicit, and 1000ns for paper."""
     copies: Annotated[int, Field(ge=1, le=256)] = 2

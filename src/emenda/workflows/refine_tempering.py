@@ -2,31 +2,41 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from emenda.cryoem.fitting import pull, rigid_fit
+from emenda.cryoem.maps import DensityMap
 from emenda.errors import InputError
+from emenda.runs.atomic import write_text
 from emenda.runs.progress import note
 from emenda.runs.stopping import Deadline
-from emenda.scoring.potential import Potential
-from emenda.selection.blind import ENOUGH_FRAMES, MODEL_COUNT, Candidate, cold_frames, select
+from emenda.selection.blind import ENOUGH_FRAMES, MODEL_COUNT, Candidate, cold_frames, select, settled
 from emenda.selection.clustering import evenly
 from emenda.simulation.checkpoints import SYSTEM, Checkpoint
-from emenda.simulation.forces import add_restraint
+from emenda.simulation.forces import add_restraint, grid_force
 from emenda.simulation.molecules import in_water, with_hydrogens
 from emenda.simulation.pcst import Tempering, ns_per_day
 from emenda.simulation.platforms import engines_for
 from emenda.simulation.protocols import PROTOCOLS
 from emenda.simulation.systems import at_rest, periodic_system, save_system
 from emenda.structure.model import Structure
+from emenda.structure.vectors import core_superposed
+from emenda.structure.writing import pdb_text
 from emenda.tempering.diagnostics import expected_shares
 from emenda.tempering.ensemble import windows
+from emenda.tempering.mean_energy import EnergySamples
+from emenda.tempering.reweighting import cold_weights, effective_size
 from emenda.units import format_time, parse_time
+from emenda.workflows.refine_judges import Judges
 from emenda.workflows.refine_settings import RefineSettings, SelectionSettings
 from emenda.workflows.restraints import BuiltRestraint
+
+_MAP_STRENGTH, _MAP_MARGIN = 3.0, 8.0  # kJ/mol for an atom in full density, and Å
+_ENSEMBLE, _ENSEMBLE_SIZE = "room_temperature.pdb", 50
 
 
 def run_time(settings: RefineSettings) -> float:
@@ -40,15 +50,22 @@ def tempering(settings: RefineSettings, deadline: Deadline) -> Iterator[Temperin
         yield Tempering(settings.out, protocol, platform, settings.seed, executor, deadline)
 
 
-def begin(run: Tempering, built: BuiltRestraint, copies: int) -> Checkpoint:
+def begin(run: Tempering, built: BuiltRestraint, copies: int, density: DensityMap | None = None) -> Checkpoint:
     protocol = run.protocol
     solute = with_hydrogens(built.structure, protocol.force_field)
     molecules = in_water(solute, protocol.box, protocol.clearance, protocol.cutoff)
     note(f"Solvated: {len(molecules.xyz):,} atoms in a {protocol.box}, with the {built.kind} as restraint.")
     system = periodic_system(molecules, protocol)
     add_restraint(system, built.restraint, molecules.heavy)
+    fresh = at_rest(molecules, protocol.span.coldest)
+    # In the middle of the box, where a GPU never wraps the protein away from its map.
+    shift = fresh.box.diagonal() / 2 - built.structure.xyz.mean(axis=0)
+    if density is not None:
+        grid = density.cropped(built.structure.xyz, _MAP_MARGIN)
+        energies = _MAP_STRENGTH * pull(grid, len(molecules.heavy))
+        system.addForce(grid_force(molecules.heavy, energies, grid.origin + shift, grid.spacing))
     save_system(system, run.folder / SYSTEM)
-    return run.prepare(at_rest(molecules, protocol.span.coldest), molecules.heavy, copies)
+    return run.prepare(fresh._replace(xyz=fresh.xyz + shift), molecules.heavy, copies)
 
 
 def sampled_frames(folder: Path, state: Checkpoint, interval: float) -> np.ndarray:
@@ -64,13 +81,19 @@ def sampled_frames(folder: Path, state: Checkpoint, interval: float) -> np.ndarr
 
 
 def select_from(
-    frames: np.ndarray, structure: Structure, potential: Potential, settings: SelectionSettings
+    frames: np.ndarray, judges: Judges, settings: SelectionSettings
 ) -> tuple[list[Candidate], dict[str, Any]]:
     """The candidates, and an account of how they were chosen."""
+    structure, density = judges.reference, judges.density
     if frames["xyz"].shape[1:] != structure.xyz.shape:
         raise InputError("The run's frames do not fit its start. Restore the run's folder, or choose another --out.")
     chosen = cold_frames(frames["time"], frames["temperature"], settings.max_temperature)
-    candidates = select(structure, frames["xyz"][chosen], partial(potential.score_frames, structure), settings.clusters)
+    cold = frames["xyz"][chosen]
+    candidates = select(
+        structure, cold, judges.score, settings.clusters, judges.data.weights(cold) if judges.data else None
+    )
+    if density is not None:
+        candidates = [replace(each, xyz=rigid_fit(each.xyz, density)) for each in candidates]
     account = {
         "max_temperature": settings.max_temperature,
         "cold_frames": int((frames["temperature"] <= settings.max_temperature).sum()),
@@ -79,6 +102,27 @@ def select_from(
         "clusters": [{"frames": c.frame_count, "scores": np.round(c.scores, 1)} for c in candidates],
     }
     return candidates, account
+
+
+def write_cold_ensemble(
+    frames: np.ndarray, state: Checkpoint, protocol_name: str, reference: Structure, folder: Path
+) -> dict[str, Any]:
+    """Equally likely structures of the unrestrained protein at the coldest temperature, drawn from all frames."""
+    protocol = PROTOCOLS[protocol_name]
+    usable = np.flatnonzero(settled(frames["time"]) & ~np.isnan(frames["energy"]))
+    if not len(usable):
+        return {}
+    mean = EnergySamples(protocol.span, protocol.fading, state.sums).fit()
+    weights = cold_weights(frames["energy"][usable], windows(len(state.snapshots)), mean)
+    count = min(_ENSEMBLE_SIZE, len(usable))
+    drawn = usable[np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count)]
+    models = (reference.moved(xyz) for xyz in core_superposed(frames["xyz"][drawn], reference.xyz, reference.ca))
+    blocks = (
+        f"MODEL {number:8}\n{pdb_text(model).rpartition('END')[0]}ENDMDL\n" for number, model in enumerate(models, 1)
+    )
+    write_text(folder / _ENSEMBLE, "".join(blocks) + "END\n")
+    size = round(effective_size(weights), 1)
+    return {"file": _ENSEMBLE, "temperature": protocol.span.coldest, "frames": len(usable), "effective_size": size}
 
 
 def describe_sampling(frames: np.ndarray, state: Checkpoint, protocol_name: str) -> dict[str, Any]:

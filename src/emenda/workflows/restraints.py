@@ -100,11 +100,11 @@ def published_restraint(repaired: Repair, members: Floats) -> BuiltRestraint:
     return BuiltRestraint("EBM" if len(restraint.wells.atoms) else "SBM", repaired.structure, restraint, members)
 
 
-def tuned_restraint(reference: Structure, evidence: Evidence, weights: Floats) -> BuiltRestraint:
+def tuned_restraint(reference: Structure, evidence: Evidence, weights: Floats | None) -> BuiltRestraint:
     """Without the stiff terms that the force field has already, save those that keep hot peptide bonds from turning."""
     sbm = structure_based_model(reference)
     peptides = sbm.rigid_dihedrals.where(is_peptide(reference, sbm.rigid_dihedrals.atoms))
-    if len(weights) == 1:
+    if weights is None or len(weights) == 1:
         restraint = Restraint(
             rigid_dihedrals=peptides, flexible_dihedrals=sbm.flexible_dihedrals, contacts=sbm.contacts
         )

@@ -1,0 +1,1 @@
+"""Cryo-EM maps: reading them, and how well a model fits one."""

@@ -1,0 +1,45 @@
+"""A model in a map: as a rigid body, and as an energy that draws each atom into the density."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial.transform import Rotation
+
+from emenda.arrays import Floats
+from emenda.cryoem.correlation import Correlation
+from emenda.cryoem.maps import DensityMap
+
+COARSE_RESOLUTIONS = (24.0, 12.0)  # Å; blurred maps pull from further away
+
+
+def rigid_fit(xyz: Floats, density: DensityMap) -> Floats:
+    """The nearby placement that puts the atoms in most density."""
+    centre = xyz.mean(axis=0)
+    radius = np.sqrt(((xyz - centre) ** 2).sum(axis=1).mean())
+
+    def placed(pose: Floats) -> Floats:
+        return Rotation.from_rotvec(pose[:3] / radius).apply(xyz - centre) + centre + pose[3:]
+
+    def fitted(pose: Floats, correlation: Correlation) -> Floats:
+        return minimize(lambda p: -100 * correlation(placed(p)), pose, method="L-BFGS-B", options={"eps": 0.02}).x
+
+    # The blurred map can lead a model that is already right astray, so the sharp one gets its own try.
+    sharp, coarse = Correlation(density), fitted(np.zeros(6), Correlation(density.blurred(COARSE_RESOLUTIONS[-1])))
+    return max((placed(fitted(pose, sharp)) for pose in (np.zeros(6), coarse)), key=sharp)
+
+
+def apparent_resolution(xyz: Floats, density: DensityMap) -> float:
+    """The stated resolution, unless the map is far blurrier than atoms of that width would make it."""
+    tried = density.resolution * np.array([1, 1.3, 1.7, 2.2, 2.8])
+    best = max(tried, key=lambda resolution: Correlation(replace(density, resolution=resolution))(xyz))
+    return float(best) if best > tried[2] else density.resolution
+
+
+def pull(density: DensityMap, atom_count: int) -> Floats:
+    """An energy for each grid point: about -1 where the atoms belong, and 0 in the solvent.
+
+    The unit is the mean of the densest voxels that so many atoms would fill, whatever the map's own scale.
+    """
+    filled = min(int(18 * atom_count / density.spacing**3) + 1, density.values.size)  # 18 Å³ an atom
+    return -np.maximum(density.values, 0) / np.sort(density.values, axis=None)[-filled:].mean()
