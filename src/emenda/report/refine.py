@@ -141,6 +141,11 @@ def _sampling(summary: Summary) -> Iterator[Any]:
         "Exchanges made": f"{exchanges['made']} of {exchanges['tried']}",
     }
     yield Table(list(facts), [list(facts.values())])
+    if drawn := summary.get("room_temperature_ensemble"):
+        yield (
+            f"{drawn['file']} holds frames drawn by their weights at {drawn['temperature']:g} K. "
+            f"The weights make {drawn['frames']:,} frames count as {drawn['effective_size']:,.0f}, or as fewer if they are correlated."
+        )
     if sampling["frames"]:
         caption = "Each copy's temperature. Marks show where it took over another copy's window."
         yield Plot(figures.walks(sampling), "walks", caption)
@@ -158,7 +163,8 @@ def _selection(summary: Summary) -> Iterator[Plot]:
 
 
 def _inputs(summary: Summary) -> Iterator[Any]:
-    yield Table(["Note"], [[line] for line in summary["notes"]], "Notes on the inputs", folded=True)
+    if notes := summary["notes"]:
+        yield Table(["What was done to them"], [[line] for line in notes], "Notes" * (len(notes) > 10), len(notes) > 10)
     settings = [
         ["--" + name.replace("_", "-"), " ".join(map(str, value)) if isinstance(value, list) else value]
         for name, value in summary["settings"].items()

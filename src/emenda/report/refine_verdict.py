@@ -110,8 +110,12 @@ def _advice(summary: Summary) -> Iterator[str]:
         yield "Look at the other models too: some depart much further from the start."
     if has_confidence(summary) and models[0]["mean_confidence"] < GOOD_CONFIDENCE:
         yield "The evidence disagrees with much of this model. Try another start, or leave it out for one to be chosen."
+    if (sampling := summary.get("sampling")) and sampling["crossings"] < 2 * sampling["copies"]:
+        yield "Sample longer, until each copy has been through the range of temperatures and back."
+    if drawn := summary.get("room_temperature_ensemble"):
+        yield f"To see how the protein moves at {drawn['temperature']:g} K, open {drawn['file']}."
     if 0 < members < _FEW_MEMBERS:
-        yield f"The ensemble has only {members}. Add predictions from other methods with --ensemble."
+        yield "The ensemble is small. Add predictions from other methods with --ensemble."
 
 
 def _worsened(summary: Summary) -> Iterator[str]:

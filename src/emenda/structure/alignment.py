@@ -31,10 +31,13 @@ def align(own: Chain, theirs: Chain) -> Ints:
     >>> align(whole, Chain(tuple("FKAVFGMTR"), tuple(range(9)), (True,) * 9))[0]
     array([6, 0])
     """
-    if own.names == theirs.names:
-        return np.arange(len(own.names)).repeat(2).reshape(-1, 2)
     codes = {name: code for code, name in enumerate({*own.names, *theirs.names})}
-    ours, others = (np.array([codes[name] for name in chain.names]) for chain in (own, theirs))
+    sequences = [bytes(map(codes.__getitem__, chain.names)) for chain in (own, theirs)]
+    enough = min(_MIN_RUN, len(own.names))
+    short, long = sorted(sequences, key=len)
+    if len(short) >= enough and 0 <= long.find(short) == long.rfind(short):  # the usual case needs no search
+        return np.arange(len(short))[:, None] + [sequence.find(short) for sequence in sequences]
+    ours, others = (np.frombuffer(sequence, np.uint8) for sequence in sequences)
     numbers, links = ([np.array(getattr(chain, column)) for chain in (own, theirs)] for column in ("numbers", "linked"))
     pairs = _best_path(ours, others, *numbers, *links)
     shifts, counts = np.unique(numbers[1][pairs[:, 1]] - numbers[0][pairs[:, 0]], return_counts=True)
@@ -45,7 +48,6 @@ def align(own: Chain, theirs: Chain) -> Ints:
     at_break = ~np.column_stack([links[1][pairs[:-1, 1]], links[0][pairs[:-1, 0]]])
     # Chance matches lie scattered, in short runs.
     runs, stretches = (_split(len(pairs), cuts.any(axis=1)) for cuts in (skips, skips & ~at_break))
-    enough = min(_MIN_RUN, len(ours))
     shortest = min(_SHORT_RUN, enough)
     solid = sum(same[run].sum() for run in runs if len(run) >= shortest and same[run].mean() >= MIN_IDENTITY)
     kept = [rows for rows in stretches if len(rows) >= shortest and same[rows].mean() >= MIN_IDENTITY]

@@ -44,4 +44,4 @@ class Reference:
             )
         shares, tm_score, rmsd = best_fits(xyz.take(shared, axis=0), self.structure.xyz.take(shared, axis=0), len(ca))
         gdt_ts, gdt_ha = (25 * sum(some.tolist()) for some in (shares[1:], shares[:-1]))
-        return Comparison(model.name, gdt_ts, gdt_ha, rmsd, self._distances.kept_by(xyz), tm_score)
+        return Comparison(model.name, gdt_ts, gdt_ha, rmsd, float(self._distances.kept_by(xyz)), tm_score)

@@ -18,6 +18,8 @@ MAX_FILE_BYTES = 512 * 2**20
 MAX_ARCHIVE_BYTES = 8 * 2**30
 MAX_FILES = 50_000
 
+_PIECE = 2**16
+
 AnyPath = str | os.PathLike[str]
 
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
@@ -122,9 +124,9 @@ def _content(stream: IO[bytes], name: str) -> bytes:
     source = gzip.open(stream) if compressed else stream  # noqa: SIM115
     pieces: list[bytes] = []
     try:
-        while piece := source.read(2**20):
+        while piece := source.read(_PIECE):
             pieces.append(piece)
-            if len(pieces) * 2**20 > MAX_FILE_BYTES:
+            if len(pieces) * _PIECE > MAX_FILE_BYTES:
                 raise _TooLarge(name)
     except _DAMAGE as error:
         raise InputError(f"{name} is a damaged gzip file ({error}). Compress or download it again.") from None
