@@ -1,5 +1,6 @@
 """`emenda augment`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -13,10 +14,11 @@ def command(*trajectories: str, settings: Annotated[AugmentSettings, Parameter(n
     Parameters
     ----------
     trajectories
-        Files in any format that MDTraj reads, or discrete trajectories (.npy, .txt).
+        The folder of `emenda simulate`, files in any format that MDTraj reads, or discrete trajectories (.npy, .txt).
         To compare simulations, name them: amber='amber/run?.xtc' charmm='charmm/run?.xtc'.
     """
     from emenda.report.augment_text import as_text
     from emenda.workflows.augment import augment
 
-    print(as_text(augment(trajectories, settings).summary, settings.out))
+    result = augment(trajectories, settings)
+    print(as_text(result.summary, Path(result.folder)))

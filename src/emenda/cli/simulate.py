@@ -23,4 +23,4 @@ def command(*models: Path, settings: Annotated[SimulateSettings, Parameter(name=
     made = run_simulation(models, settings).summary["trajectories"]
     time, frames = (sum(each[key] for each in made) for key in ("time_ps", "frames"))
     print(f"Trajectories: {len(made)}, with {format_time(time)} and {frames:,} frames in all.")
-    print(f"Next: emenda augment {shlex.quote(str(settings.out))} --data FILE --out FOLDER")
+    print(f"Next: emenda augment {shlex.quote(str(settings.out))} --data FILE")

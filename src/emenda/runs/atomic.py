@@ -38,7 +38,7 @@ def write_from(path: Path, offset: int, content: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as stream:
-        stream.write(text.encode())
+        stream.write(text.encode(errors="backslashreplace"))  # a file's name need not be UTF-8
 
 
 def write_json(path: Path, content: Any) -> None:

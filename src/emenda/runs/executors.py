@@ -36,10 +36,6 @@ def executor_for(tasks: int, gpu: bool = False, scheduler: str | None = None) ->
         yield executor
 
 
-def local_executor(workers: int) -> AbstractContextManager[Executor]:
-    return executor_for(workers)
-
-
 def core_count() -> int:
     """The cores that this process may use, within the limits of its job or container."""
     return loky.cpu_count()

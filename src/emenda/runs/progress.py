@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from datetime import timedelta
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -15,6 +16,13 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 
 def note(message: str) -> None:
     console.print(message)
+
+
+@contextmanager
+def notes_to(path: Path) -> Iterator[None]:
+    """Add this process's notes and progress to a file instead."""
+    with path.open("a", encoding="utf-8") as log, redirect_stderr(log):
+        yield
 
 
 class Bar:

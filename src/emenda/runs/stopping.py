@@ -46,6 +46,14 @@ class Deadline:
         return _handling([signal.SIGINT, signal.SIGTERM], lambda number: setattr(self, "_signal", number))
 
 
+@contextmanager
+def telling_how_to_go_on() -> Iterator[None]:
+    try:
+        yield
+    except Stopped as stop:
+        raise Stopped(f"{stop} Repeat the same command to go on.", stop.exit_status) from None
+
+
 def leaving_on_sigterm() -> AbstractContextManager[None]:
     """In stages that a `Deadline` does not watch, SIGTERM unwinds as Ctrl-C does."""
 

@@ -6,7 +6,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,18 +26,18 @@ _SEEKABLE = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf", ".h5")
 
 
 class System:
-    """The solute of a topology: no water, ions or lipids. `first` is any of its trajectories."""
+    """The solute of a topology: no water, ions or lipids, unless `every_atom`. `first` is any of its trajectories."""
 
-    def __init__(self, topology: Path, first: Path) -> None:
+    def __init__(self, topology: Path, first: Path, every_atom: bool = False) -> None:
         self.path = topology
         with _reading(topology, "a topology. Give a PDB, GRO, PSF, PRMTOP or other file that MDTraj reads"):
             self._whole = mdtraj.load_topology(str(topology))
-        self._solute = _solute(self._whole, topology)
+        self._solute = np.arange(self._whole.n_atoms) if every_atom else _solute(self._whole, topology)
         everything = len(self._solute) == self._whole.n_atoms
         self._selection = None if everything else self._solute
         self.topology = self._whole if everything else self._whole.subset(self._solute)
         self._assembly = Assembly.of(self.topology)
-        self._opening = cache(self._read_opening)
+        self._openings: dict[Path, tuple[np.ndarray, np.ndarray]] = {}
         atoms = list(self.topology.atoms)
         self.molecule = Molecule(
             [atom.name for atom in atoms],
@@ -119,6 +118,11 @@ class System:
             yield from islice(self._chunks(path, 1, skip=done), size)
         except InputError:
             return
+
+    def _opening(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
+        if path not in self._openings:
+            self._openings[path] = self._read_opening(path)
+        return self._openings[path]
 
     def _read_opening(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
         """The first frame, and the first few time stamps. All atoms are read, or MDTraj would not notice too many."""

@@ -16,7 +16,7 @@ from emenda.markov.amm import AugmentedModel
 from emenda.markov.storage import load_model
 from emenda.report.augment_results import read_results
 from emenda.runs.atomic import to_json
-from emenda.runs.folder import claim
+from emenda.runs.folder import claim, job_of
 from emenda.runs.progress import note
 from emenda.workflows.augmentation.analysis import analyse
 from emenda.workflows.augmentation.estimation import estimate
@@ -35,19 +35,20 @@ def augment(trajectories: Trajectories, settings: AugmentSettings | None = None,
     Parameters
     ----------
     trajectories
-        Files or patterns. A mapping from names to files compares several simulations.
+        Files, patterns or folders of `simulate`. A mapping from names to files compares several simulations.
     settings, flags
         An `AugmentSettings`, or its fields as keywords: `topology`, `data`, `validate`, `out` and so on.
     """
     if settings is None or flags:
         settings = AugmentSettings(**(settings.model_dump(by_alias=True) if settings else {}) | flags)
-    inputs, folder = open_inputs(trajectories, settings), settings.out
+    inputs = open_inputs(trajectories, settings)
+    folder = settings.out or _default_folder(inputs)
     for message in dict.fromkeys(inputs.notes):
         note(message)
     record = _provenance(inputs, settings)
     with claim(folder, "augment", {}):
         if not _is_finished(folder, record):
-            _run(inputs, settings, record)
+            _run(inputs, settings, record, folder)
         shutil.rmtree(folder / _SCRATCH, ignore_errors=True)
         from emenda.report.augment import write_report
 
@@ -87,25 +88,32 @@ class Augmentation:
         return self._page()._repr_html_()
 
 
-def _run(inputs: Inputs, settings: AugmentSettings, record: dict[str, Any]) -> None:
+def _default_folder(inputs: Inputs) -> Path:
+    home, *others = {path.parent for simulation in inputs.simulations for path in simulation.paths}
+    if others or job_of(home) != "simulate":
+        raise InputError("--out is required. Give a new folder for the results.")
+    return home / "augmented"
+
+
+def _run(inputs: Inputs, settings: AugmentSettings, record: dict[str, Any], folder: Path) -> None:
     told = set(inputs.notes)
     shaping = {name: value for name, value in record["settings"].items() if name in _SHAPES_A_SCAN}
     paths = [[each.name, *each.paths] for each in inputs.simulations]
     fingerprint = hashlib.sha256(to_json([record["versions"], record["inputs"], shaping, paths]).encode()).hexdigest()
-    scans = scan_all(inputs, settings.features, settings.out / _SCRATCH, fingerprint)
+    scans = scan_all(inputs, settings.features, folder / _SCRATCH, fingerprint, settings.scheduler)
     estimates = estimate(inputs, scans, settings)
     notes = list(dict.fromkeys(inputs.notes))
     for message in notes:
         if message not in told:
             note(message)
-    write_outputs(settings.out, estimates, analyse(estimates, settings), record | {"notes": notes}, settings.seed)
+    write_outputs(folder, estimates, analyse(estimates, settings), record | {"notes": notes}, settings.seed)
 
 
 def _provenance(inputs: Inputs, settings: AugmentSettings) -> dict[str, Any]:
     return {
         "job": "augment",
         "versions": {name: version(name) for name in ("emenda", "numpy", "scipy", "mdtraj", "deeptime")},
-        "settings": settings.model_dump(mode="json", by_alias=True, exclude={"out"}),
+        "settings": settings.model_dump(mode="json", by_alias=True, exclude={"out", "scheduler"}),
         "seed": settings.seed,
         "trajectories": {each.name: [str(path) for path in each.paths] for each in inputs.simulations},
         "inputs": inputs.digests,

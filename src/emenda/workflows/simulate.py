@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from openmm import app
 
-from emenda.errors import InputError, Stopped
+from emenda.errors import InputError
 from emenda.runs.atomic import read_json, write_json, write_text
 from emenda.runs.folder import FORMAT, claim
 from emenda.runs.progress import note
-from emenda.runs.stopping import Deadline
+from emenda.runs.stopping import Deadline, telling_how_to_go_on
 from emenda.simulation.molecules import Molecules, with_hydrogens
 from emenda.simulation.platforms import engines_for
 from emenda.simulation.solvents import DYNAMICS, SOLVENTS
@@ -65,7 +65,7 @@ def run_simulation(models: Sequence[Path], settings: SimulateSettings) -> Simula
         f"--{name.replace('_', '-')}": getattr(settings, name) for name in _SHAPES_SAMPLING
     }
     identity["--spacing"] = settings.spacing and format_time(parse_time(settings.spacing))
-    with claim(folder, "simulate", identity):
+    with claim(folder, "simulate", identity), telling_how_to_go_on():
         if (folder / SETUP).exists():
             note(f"Resuming {folder}.")
         else:
@@ -73,11 +73,7 @@ def run_simulation(models: Sequence[Path], settings: SimulateSettings) -> Simula
         setup = read_json(folder / SETUP)
         last = _last_step(settings, setup["spacing_ps"])
         with engines_for(setup["per_round"], settings.platform, settings.scheduler, deadline) as (executor, platform):
-            try:
-                trajectories = _run_rounds(setup, settings, last, executor, platform, deadline)
-            except Stopped as stop:
-                message = f"{stop} The run is saved: repeat the same command to go on."
-                raise Stopped(message, stop.exit_status) from None
+            trajectories = _run_rounds(setup, settings, last, executor, platform, deadline)
         summary = _summary(setup, settings, trajectories, platform)
         write_json(folder / "summary.json", summary)
     return Simulation(folder, summary)

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,11 @@ from emenda.runs.folder import file_digest
 from emenda.trajectories.system import System
 from emenda.units import format_time, parse_time
 from emenda.workflows.augmentation.settings import MOST_STATES, AugmentSettings, parse_residues
+from emenda.workflows.simulate_folder import spacing_of, topology_of, trajectories_of
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 Trajectories = Paths | Mapping[str, Paths]
+_FilesOf = Callable[[Path], list[Path]]
 
 _DISCRETE = (".npy", ".txt", ".dat", ".csv", ".dtraj")
 _NAMED = re.compile(r"(\w[\w+-]{0,39})=(.+)", re.DOTALL)
@@ -61,7 +63,7 @@ class Inputs:
 
 
 def open_inputs(trajectories: Trajectories, settings: AugmentSettings) -> Inputs:
-    groups, topologies = _by_name(trajectories), _by_name(settings.topology)
+    groups, topologies = _by_name(trajectories, trajectories_of), _by_name(settings.topology)
     notes: list[str] = []
     paths = [path for each in groups.values() for path in each]
     if not paths or ("" in groups and len(groups) > 1):
@@ -97,14 +99,14 @@ def open_inputs(trajectories: Trajectories, settings: AugmentSettings) -> Inputs
     return Inputs(simulations, timestep, columns, assignments, digests, notes)
 
 
-def _by_name(given: Trajectories) -> dict[str, list[Path]]:
+def _by_name(given: Trajectories, files_of: _FilesOf = lambda path: [path]) -> dict[str, list[Path]]:
     """Files under the name of their simulation, which is empty unless they are given as NAME=FILE."""
     if isinstance(given, Mapping):
         given = [f"{name}={path}" for name, paths in given.items() for path in _listed(paths)]
     groups: dict[str, list[Path]] = {}
     for each in _listed(given):
         named = None if Path(each).exists() else _NAMED.fullmatch(each)
-        groups.setdefault(named[1] if named else "", []).extend(_expand([named[2] if named else each]))
+        groups.setdefault(named[1] if named else "", []).extend(_expand([named[2] if named else each], files_of))
     return groups
 
 
@@ -112,19 +114,20 @@ def _listed(paths: Paths) -> list[str]:
     return [os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
-def _expand(patterns: Iterable[str]) -> list[Path]:
+def _expand(patterns: Iterable[str], files_of: _FilesOf = lambda path: [path]) -> list[Path]:
     paths: list[Path] = []
     for pattern in (str(Path(each).expanduser()) for each in patterns):
         matches = [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern))  # noqa: PTH207
-        if not matches or not all(Path(each).is_file() for each in matches):
+        files = [file for each in map(Path, matches) for file in files_of(each)]
+        if not files or not all(file.is_file() for file in files):
             raise InputError(f"{pattern}: no such file." + " Name the files in that folder." * bool(matches))
-        paths += map(Path, matches)
+        paths += files
     return paths
 
 
 def _topology_of(name: str, topologies: Mapping[str, list[Path]], first: Path) -> Path:
     own = [first] if first.name.lower().endswith((".pdb", ".pdb.gz", ".gro", ".h5", ".cif")) else []
-    found = topologies.get(name) or topologies.get("") or own
+    found = topologies.get(name) or topologies.get("") or topology_of(first) or own
     if len(found) != 1:
         which = f" for {name}, as {name}=FILE" if name else ", such as the PDB file that the simulation started from"
         raise InputError(f"--topology needs one file{which}. It has {len(found)}.")
@@ -174,7 +177,9 @@ def _read_states(path: Path) -> np.ndarray:
 
 def _timestep(simulations: Sequence[Simulation], settings: AugmentSettings, notes: list[str]) -> float:
     stamps = {
-        path: each.system.stamped_timestep(path) if each.system else None for each in simulations for path in each.paths
+        path: (each.system.stamped_timestep(path) or spacing_of(path)) if each.system else None
+        for each in simulations
+        for path in each.paths
     }
     known = {step: path for path, step in stamps.items() if step}
     if len(known) > 1 and max(known) > 1.01 * min(known):

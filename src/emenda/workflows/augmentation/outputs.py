@@ -1,7 +1,5 @@
 """The files that a finished job leaves."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import ascii_uppercase
@@ -13,6 +11,7 @@ from emenda.markov.states import frame_weights
 from emenda.markov.storage import save_model
 from emenda.report.augment_results import FORMAT
 from emenda.runs.atomic import write_arrays, write_json, write_text
+from emenda.runs.tables import write_csv
 from emenda.workflows.augmentation.analysis import Analysis
 from emenda.workflows.augmentation.estimation import Estimate, Estimates
 
@@ -35,11 +34,11 @@ def write_outputs(folder: Path, estimates: Estimates, analysis: Analysis, record
             write_text(home / f"state_{name}.pdb", pdb)
         save_model(member.amm, home / "model.npz", lag_ps=lag, msm_populations=member.amm.msm.populations)
         _write_weights(home / "weights.npz", member)
-        _write_csv(home / "observables.csv", _OBSERVABLES, details["observables"])
-        _write_csv(home / "intervals.csv", _INTERVALS, details["observables"])
+        write_csv(home / "observables.csv", _OBSERVABLES, _plain(details["observables"]))
+        write_csv(home / "intervals.csv", _INTERVALS, _plain(details["observables"]))
         every_row += [row | {"simulation": member.simulation.name} for row in details["observables"]]
     if estimates.members[0].simulation.name:
-        _write_csv(folder / "observables.csv", [*_OBSERVABLES, "simulation"], every_row)
+        write_csv(folder / "observables.csv", [*_OBSERVABLES, "simulation"], _plain(every_row))
     write_json(folder / "details.json", _plain({"format": FORMAT, "simulations": analysis.details}))
     summary = {
         "format": FORMAT,
@@ -85,21 +84,6 @@ def _write_weights(path: Path, member: Estimate) -> None:
         msm=frame_weights(member.amm.msm.populations, assigned),
         amm=frame_weights(member.amm.populations, assigned),
     )
-
-
-def _write_csv(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_cell(_plain(row.get(name))) for name in columns] for row in rows)
-    write_text(path, text.getvalue())
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    # A spreadsheet would run text that starts like a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def _plain(content: Any) -> Any:

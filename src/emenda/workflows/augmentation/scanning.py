@@ -2,20 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import as_completed
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from emenda.errors import InputError
-from emenda.runs.progress import Bar, progress
+from emenda.runs.executors import core_count, executor_for
+from emenda.runs.progress import progress
 from emenda.trajectories.features import featuriser
 from emenda.trajectories.spool import Spool
 from emenda.workflows.augmentation.inputs import Inputs, Simulation
 
 _ROWS_PER_CHUNK = 10_000
+_WORTH_PROCESSES = 500e6  # bytes; fewer are read in the time that processes take to start
 
 
 @dataclass(frozen=True)
@@ -27,25 +30,51 @@ class Scan:
     notes: list[str]
 
 
-def scan_all(inputs: Inputs, features: str, scratch: Path, fingerprint: str) -> list[Scan]:
+class _Job(NamedTuple):
+    simulation: Simulation
+    path: Path
+    frames: int | None
+    """Known beforehand if the user has assigned the states."""
+    features: str
+    stem: Path
+
+
+def scan_all(
+    inputs: Inputs, features: str, scratch: Path, fingerprint: str, scheduler: str | None = None
+) -> list[Scan]:
     """A scan of each trajectory. Those that a run with the same `fingerprint` finished in `scratch` are used again."""
     scratch.mkdir(exist_ok=True)
-    jobs = [(simulation, path) for simulation in inputs.simulations for path in simulation.paths]
+    paths = [(simulation, path) for simulation in inputs.simulations for path in simulation.paths]
+    jobs = [
+        _Job(
+            simulation,
+            path.absolute() if scheduler else path,
+            len(inputs.assignments[index]) if inputs.assignments else None,
+            features,
+            scratch.absolute() / hashlib.sha256(f"{fingerprint} {index}".encode()).hexdigest()[:20],
+        )
+        for index, (simulation, path) in enumerate(paths)
+    ]
+    unread = [job for job in jobs if not _finished_scan(job.stem)]
+    size = sum(job.path.stat().st_size for job in unread)
     scans, start = [], 0
-    with progress("Reading trajectories", sum(path.stat().st_size for _, path in jobs)) as bar:
-        for index, (simulation, path) in enumerate(jobs):
-            stem = scratch / hashlib.sha256(f"{fingerprint} {index}".encode()).hexdigest()[:20]
-            frames = len(inputs.assignments[index]) if inputs.assignments else None
-            if scan := _finished_scan(stem):
-                bar.advance(path.stat().st_size)
-            else:
-                columns = {label: column[start:] for label, column in inputs.columns.items()}
-                scan = _write_scan(simulation, path, frames, columns, features, stem, bar)
-            scans.append(scan)
+    with progress("Reading trajectories", size) as bar:
+        # A file's rows of the per-frame tables are known only once all files before it have been read.
+        if not inputs.columns and (scheduler or (size > _WORTH_PROCESSES and min(len(unread), core_count()) > 1)):
+            with executor_for(len(unread), scheduler=scheduler) as executor:
+                running = {executor.submit(_write_scan, job, {}): job for job in unread}
+                for future in as_completed(running):
+                    future.result()
+                    bar.advance(running[future].path.stat().st_size)
+        for job in jobs:
+            columns = {label: column[start:] for label, column in inputs.columns.items()}
+            scans.append(scan := _finished_scan(job.stem) or _write_scan(job, columns, bar.advance))
             inputs.notes.extend(scan.notes)
             start += len(scan.quantities)
-            if frames not in (None, len(scan.quantities)):
-                raise InputError(f"{path} has {len(scan.quantities)} frames, but its --assignments has {frames}.")
+            if job.frames not in (None, len(scan.quantities)):
+                raise InputError(
+                    f"{job.path} has {len(scan.quantities)} frames, but its --assignments has {job.frames}."
+                )
     for label, column in inputs.columns.items():
         if len(column) != start:
             raise _wrong_length(label, f"{len(column)} rows, but the trajectories have {start} frames")
@@ -71,14 +100,9 @@ def _scan_of(stem: Path, record: Mapping[str, Any]) -> Scan:
 
 
 def _write_scan(
-    simulation: Simulation,
-    path: Path,
-    frames: int | None,
-    columns: Mapping[str, np.ndarray],
-    features: str,
-    stem: Path,
-    bar: Bar,
+    job: _Job, columns: Mapping[str, np.ndarray], advance: Callable[[float], None] = lambda _: None
 ) -> Scan:
+    simulation, path, frames, features, stem = job
     system, done = simulation.system, 0
     notes: list[str] = []
     featurise = (
@@ -100,8 +124,8 @@ def _write_scan(
             Spool.append(first, described)
             Spool.append(second, quantities)
             done += len(xyz)
-            bar.advance(size * len(xyz) / expected if expected else 0)
-    bar.advance(0 if expected else size)
+            advance(size * len(xyz) / expected if expected else 0)
+    advance(0 if expected else size)
     record = {"frames": done, "features": described.shape[1], "quantities": quantities.shape[1], "notes": notes}
     stem.with_suffix(".json").write_text(json.dumps(record))
     return _scan_of(stem, record)

@@ -50,8 +50,8 @@ class AugmentSettings(Settings):
 
     data: Annotated[Files, Field(min_length=1)]
     """Files of measurements to fit. A prefix names or picks the kind, as in 3j_hn_ha:couplings.dat."""
-    out: Path
-    """The folder for the results."""
+    out: Path | None = None
+    """The folder for the results. For one run of simulate, it is by default `augmented` in that run's folder."""
     topology: Files = ()
     """The trajectories' topology (PDB, GRO, PSF, PRMTOP, ...). Several simulations may each have one: NAME=FILE."""
     validate_on: Annotated[Files, Field(alias="validate"), Parameter(name="--validate")] = ()
@@ -84,3 +84,5 @@ class AugmentSettings(Settings):
     """The number of posterior draws behind the 95% intervals. 0 leaves them out."""
     seed: Annotated[int, Field(ge=0)] = 0
     """For clustering, posterior draws and the choice of structures."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, to read the trajectories on its workers."""

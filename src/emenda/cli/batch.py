@@ -1,0 +1,44 @@
+"""`emenda batch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from emenda.cli.output import print_table
+from emenda.errors import EmendaError, InputError
+from emenda.workflows.refine_settings import RefineSettings
+
+_SHOWN = {
+    "goap": ("score", 0),
+    "rmsd_to_start": ("moved/Å", 2),
+    "mean_confidence": ("confidence", 0),
+    "gdt_ts_start": ("GDT_TS start", 2),
+    "gdt_ts_top1": ("Top-1", 2),
+}
+
+
+def command(table: Path, *, settings: Annotated[RefineSettings, Parameter(name="*")]) -> None:
+    """Refine many targets. The flags are those of refine, and stand for the table's empty cells.
+
+    Parameters
+    ----------
+    table
+        CSV with a row for each target, and the columns name, start, ensemble, native or any other flag of refine.
+        Its paths are counted from its own folder.
+    """
+    from emenda.workflows.batch import RESULTS, run_batch
+
+    rows = run_batch(table, settings).rows
+    shown = {key: form for key, form in _SHOWN.items() if any(key in row for row in rows)}
+    cells = ([f"{row[key]:.{digits}f}" if key in row else "" for key, (_, digits) in shown.items()] for row in rows)
+    print_table(
+        ["target", "status", *(title for title, _ in shown.values())],
+        ([row["name"], row["status"], *numbers] for row, numbers in zip(rows, cells, strict=True)),
+    )
+    print(f"\nResults: {settings.out / RESULTS}")
+    if faults := [row["status"] for row in rows if row["status"] != "done"]:
+        raise (EmendaError if "failed" in faults else InputError)(
+            f"{len(faults)} of {len(rows)} targets gave no models, and {settings.out / RESULTS} says why. "
+            "Put that right and repeat the command: finished targets are not refined again."
+        )
