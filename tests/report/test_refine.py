@@ -14,6 +14,12 @@ from emenda.report.refine import make_page
 from emenda.report.refine_verdict import verdict
 
 HOSTILE = "<img src=x onerror=alert(1)>$a_{$"
+EVERY_COLOURING = """<script>
+for (const option of [...document.querySelectorAll("option")].reverse().slice(0, -1)) {
+  option.selected = true;
+  option.dispatchEvent(new Event("change", { bubbles: true }));
+}
+</script>"""
 TEMPERED = Path(__file__).parents[1] / "workflows" / "stored" / "refine"
 
 
@@ -29,7 +35,8 @@ def quick(tmp_path_factory):
 
 
 def test_the_report_draws_offline_and_file_names_stay_text(quick, tmp_path):
-    seen = open_page(quick.folder / "report.html", tmp_path)
+    (tmp_path / "report.html").write_text((quick.folder / "report.html").read_text("utf-8") + EVERY_COLOURING, "utf-8")
+    seen = open_page(tmp_path / "report.html", tmp_path)
     assert seen.errors == seen.requests == []
     assert len(seen.painted) == 1 and seen.painted[0] > 2000
     assert "img" not in seen.tags and f"Refinement of {HOSTILE}.pdb" in seen.text and "$a_{$0.pdb" in seen.text

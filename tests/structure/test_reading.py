@@ -60,6 +60,7 @@ FORMS = {
     "CR": text(LINES).replace("\n", "\r"),
     "byte-order mark": "\ufeff" + text(LINES),
     "no last newline": text(LINES)[:-1],
+    "a line commented out": text(["#" + LINES[1], *LINES]),
     "empty lines": "\n\n".join(LINES),
     "only coordinates": text(line[:54] for line in LINES),
     "garbled B factors": text(put(line, 55, "******  n/a ") for line in LINES),
@@ -222,11 +223,13 @@ def test_molecules_that_the_box_has_cut_are_made_whole(angles, unit, seed):
         (text(" ".join(line.split()) for line in LINES), "line 1: columns 31-54"),
         (text(put(line, 23, "   1") for line in LINES), "has two Cα atoms"),
         (text(put(line, 23, "    ") for line in LINES), "residue number"),
+        (text([*LINES[:3], "  " + LINES[3], *LINES[4:]]), "line 4: .* in column 1"),
+        (text([*LINES[:3], LINES[3].replace(" ", "\u00a0", 1), *LINES[4:]]), "line 4: columns 31-54"),
         (text(WATER), "no amino acid"),
-        (mmcif_text(CLEAN)[:-30], "not valid mmCIF"),
+        (mmcif_text(CLEAN)[:-30], r"not valid mmCIF: line \d+: "),
         (mmcif_text(replace(CLEAN, xyz=CLEAN.xyz * np.nan)), "has no coordinates"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_bad_file_is_refused_with_its_place(content, words):
     with pytest.raises(InputError, match=rf"^test\.pdb.*{words}"):

@@ -144,7 +144,8 @@ def _sampling(summary: Summary) -> Iterator[Any]:
     if drawn := summary.get("room_temperature_ensemble"):
         yield (
             f"{drawn['file']} holds frames drawn by their weights at {drawn['temperature']:g} K. "
-            f"The weights make {drawn['frames']:,} frames count as {drawn['effective_size']:,.0f}, or as fewer if they are correlated."
+            f"The weights make {drawn['frames']:,} frames count as {drawn['effective_size']:,.0f}, "
+            "or as fewer if they are correlated."
         )
     if sampling["frames"]:
         caption = "Each copy's temperature. Marks show where it took over another copy's window."

@@ -23,8 +23,10 @@ LABELS = np.dtype(
 _ATOM, _HETATM, _MODEL, _CRYST1, _END, _TER = (
     int.from_bytes(word, "little") for word in (b"ATOM", b"HETA", b"MODE", b"CRYS", b"END", b"TER")
 )
-_SPACE, _NEWLINE, _RETURN, _ZERO, _NINE, _POINT, _MINUS, _PLUS = b" \n\r09.-+"
+_SPACE, _NEWLINE, _RETURN, _ZERO, _NINE, _POINT, _MINUS, _PLUS, _HASH, _LOWER_A, _LOWER_Z = b" \n\r09.-+#az"
 _LAST_COORDINATE_COLUMN = 54
+
+_inline = numba.njit(inline="always", error_model="numpy")
 
 
 @numba.njit(cache=True, nogil=True)
@@ -40,12 +42,12 @@ def scan_model(text: Text, at: int, most: int) -> tuple[Text, Floats, int, int, 
         end = at
         while end < len(text) and text[np.uintp(end)] != _NEWLINE and text[np.uintp(end)] != _RETURN:
             end += 1
-        word = np.int64(0)
-        for column in range(min(4, end - at)):
-            word |= np.int64(text[at + column]) << 8 * column
-        if word == _HETATM or (word == _ATOM and (end - at == 4 or text[at + 4] <= _NINE)):  # not ATOMIC or ATOMS
+        word = _word(text, at, end)
+        is_prose = word == _ATOM and end - at > 4 and _is_letter(text[at + 4])  # ATOMIC, in a method's description
+        is_atom = word in (_ATOM, _HETATM) and not is_prose
+        if is_atom or _is_displaced_atom(text, at, end):
             starts.append(at)
-            lengths.append(end - at)
+            lengths.append((end - at) * is_atom)
             pieces.append(piece)
         elif len(starts) and (word == _MODEL or word & 0xFFFFFF == _END):
             break
@@ -74,7 +76,31 @@ def scan_model(text: Text, at: int, most: int) -> tuple[Text, Floats, int, int, 
     return labels, values, at, cell, bad
 
 
-@numba.njit(cache=True, nogil=True, inline="always", error_model="numpy")
+@_inline
+def _word(text: Text, at: int, end: int) -> int:
+    """Up to four characters as a number."""
+    word = np.int64(0)
+    for column in range(min(4, end - at)):
+        word |= np.int64(text[np.uintp(at + column)]) << 8 * column
+    return int(word)
+
+
+@_inline
+def _is_letter(character: int) -> bool:
+    return _LOWER_A <= character | _SPACE <= _LOWER_Z
+
+
+@_inline
+def _is_displaced_atom(text: Text, at: int, end: int) -> bool:
+    """An atom's line with something before it, which must not be passed over as a comment would be."""
+    found = False
+    if end - at > _LAST_COORDINATE_COLUMN and not _is_letter(text[at]) and text[at] != _HASH:
+        for shifted in range(at + 1, at + 16):
+            found |= _word(text, shifted, end) in (_ATOM, _HETATM)
+    return found
+
+
+@_inline
 def _number(text: Text, at: int, end: int) -> float:
     """A decimal number between blanks, or NaN."""
     while at < end and text[np.uintp(at)] == _SPACE:

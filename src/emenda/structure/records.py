@@ -57,8 +57,8 @@ def _pdb(text: bytes, name: str) -> Iterator[Records | Fault]:
             lines_counted += max(text.count(end, counted_to, bad) for end in (b"\n", b"\r"))
             counted_to = bad
             yield Fault(
-                f", line {lines_counted + 1}: columns 31-54 should hold three coordinates, not "
-                f"{_line(text, bad)[30:54]!r}. Mend or delete the line, or write the file again."
+                f", line {lines_counted + 1}: columns 31-54 should hold three coordinates, after ATOM or HETATM in "
+                f"column 1, but the line is {_line(text, bad)[:54]!r}. Mend or delete it, or write the file again."
             )
         elif len(labels):
             yield Records(labels.view(LABELS)[:, 0], values[:, :3], values[:, 3], values[:, 4], box)
@@ -93,7 +93,8 @@ def _mmcif(text: bytes, name: str) -> Iterator[Records | Fault]:
         flat = gemmi.FlatStructure(structure)
         box = _box(structure.cell, structure.spacegroup_hm)
     except (RuntimeError, ValueError, IndexError) as error:
-        raise InputError(f"{name} is not valid mmCIF: {error}. Write the file again.") from None
+        cause = re.sub(r"^string:(\d+)\S*", r"line \1:", str(error))
+        raise InputError(f"{name} is not valid mmCIF: {cause}. Write the file again.") from None
     if not len(flat.pos):
         return
     flat.strings_as_numbers = False
