@@ -43,19 +43,19 @@ def main(job, wanted, scratch):
     def stage_of(folder):
         return next((name for name, file in stages.items() if not (folder / file).exists()), "leaving")
 
-    spans = Counter()
-    with Run(command(reference := scratch / "reference"), log) as run:
+    spans, order = Counter(), [*stages, "leaving"].index
+    with Run(command(reference := scratch / "reference"), log, cores=2) as run:
         while (began := time.monotonic()) and run.wait(0.01) is None:
             spans[stage_of(reference)] += time.monotonic() - began
     assert run.wait() == 0, log.read_text()
 
     while kills.total() < wanted:
         folder, runs = scratch / f"run{runs}", runs + 1
-        for stage in [name for name in stages for _ in range(2)]:
-            if kills.total() == wanted or list(stages).index(stage) < [*stages, "leaving"].index(stage_of(folder)):
+        for stage in sorted(2 * list(stages), key=order):  # two kills aimed at each
+            if kills.total() == wanted or order(stage) < order(stage_of(folder)):
                 continue
-            with Run(command(folder), log) as run:
-                while [*stages, "leaving"].index(stage_of(folder)) < list(stages).index(stage):
+            with Run(command(folder), log, cores=2) as run:
+                while order(stage_of(folder)) < order(stage):
                     assert run.wait(0.005) is None, log.read_text()
                 if run.wait(rng.uniform(0, spans[stage])) is None:
                     orphans += not run.kill()

@@ -9,23 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import openmm
+from force_fields import extended_chain
 from openmm import app, unit
 from pdbfixer import PDBFixer
 
 RUNS, FRAMES, STEPS_PER_FRAME = 4, 1500, 500  # 4 fs a step: 2 ps a frame, 3 ns a run
 
 
-def extended_chain():
-    """A flat zigzag backbone, which PDBFixer completes from its templates."""
-    lines = []
-    for residue in range(5):
-        side = (-1) ** residue
-        atoms = {"N": (0, 0.4, 0), "CA": (1.21, -0.4, 0), "C": (2.42, 0.4, 0), "O": (2.42, 1.63, 0)}
-        atoms["CB"] = (1.21, -1.3, -1.24)  # the L form
-        for name, (x, y, z) in atoms.items():
-            position = f"{x + 3.63 * residue:8.3f}{y * side:8.3f}{z * side:8.3f}"
-            lines.append(f"ATOM  {len(lines) + 1:5}  {name:3} ALA A{residue + 1:4}    {position}")
-    fixer = PDBFixer(pdbfile=io.StringIO("\n".join(lines)))
+def ala5():
+    fixer = PDBFixer(pdbfile=io.StringIO(extended_chain(5)))
     fixer.findMissingResidues()
     fixer.findMissingAtoms()
     fixer.addMissingAtoms(seed=1)
@@ -34,7 +26,7 @@ def extended_chain():
 
 
 def main(folder):
-    topology, positions = extended_chain()
+    topology, positions = ala5()
     field = app.ForceField("amber99sbildn.xml", "amber99_obc.xml")
     system = field.createSystem(topology, constraints=app.HBonds, hydrogenMass=3 * unit.amu)
     for run in range(1, RUNS + 1):

@@ -50,9 +50,9 @@ def tiny_command(job, out, *flags):
 class Run:
     """The shortened command, in a process group of its own."""
 
-    def __init__(self, arguments, log):
+    def __init__(self, arguments, log, cores=1):
         self.log = log
-        self._process = _FORKS.Process(target=_main, args=(list(map(str, arguments)), log))
+        self._process = _FORKS.Process(target=_main, args=(list(map(str, arguments)), log, cores))
         self._process.start()
         self.pid = self._process.pid
 
@@ -106,8 +106,9 @@ def outcome(folder):
     return found
 
 
-def _main(arguments, log):
+def _main(arguments, log, cores):
     os.setsid()
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)
     stream = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     for standard in (1, 2):
         os.dup2(stream, standard)

@@ -4,6 +4,7 @@ import csv
 import difflib
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -150,6 +151,7 @@ def _target(cells: list[tuple[str | None, str]], line: int, home: Path) -> Targe
     file = flags.get("start") or flags.get("ensemble", [Path(f"line_{line}")])[0]
     own = file.relative_to(home) if file.is_relative_to(home) else file
     name = flags.pop("name", None) or "_".join([*own.parent.parts[-1:], own.stem])
+    name = unicodedata.normalize("NFC", name)
     return Target(re.sub(r"[^\w.+-]+", "_", name).lstrip(".-+")[:60] or f"line_{line}", line, flags)
 
 
