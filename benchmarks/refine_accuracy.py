@@ -105,9 +105,8 @@ def print_tables(results):
     claimed, true = (np.concatenate([result[key] for result in results]) for key in ("confidence", "true_lddt"))
     within = np.median([stats.spearmanr(result["confidence"], result["true_lddt"])[0] for result in results])
     print(f"Confidence against true Cα lDDT: r = {stats.pearsonr(claimed, true)[0]:.2f} over {len(true):,} residues;")
-    print(
-        f"median rank correlation within a model {within:.2f}.\n\n| Confidence | Residues | True Cα lDDT |\n|---|---|---|"
-    )
+    print(f"median rank correlation within a model {within:.2f}.\n")
+    print("| Confidence | Residues | True Cα lDDT |\n|---|---|---|")
     for low, high in [(0, 50), (50, 70), (70, 90), (90, 100.1)]:
         inside = true[(claimed >= low) & (claimed < high)]
         print(f"| {low}-{high:.0f} | {len(inside):,} | {inside.mean():.0f} ± {inside.std():.0f} |")

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from emenda.tempering.ensemble import TemperatureRange, Window, exchange_probability, to_beta
+from emenda.tempering.ensemble import TemperatureRange, Window, exchange_probability, to_beta, windows
 from emenda.tempering.mean_energy import EnergySamples, MeanEnergy
+from emenda.tempering.reweighting import cold_weights, effective_size
 from emenda.tempering.walk import ExactWalk
 
 SPAN = TemperatureRange()
@@ -45,3 +46,15 @@ def test_the_exact_move_keeps_the_conditional_density(overshoot):
     after = [ExactWalk(overshoot).move(beta, 0, flat, mean, rng) for beta in before]
     assert stats.kstest(after, density.cdf).pvalue > 0.01
     assert stats.spearmanr(before, after)[0] == pytest.approx(-overshoot, abs=0.05)
+
+
+def test_frames_from_all_temperatures_reweight_to_the_coldest():
+    """Harmonic modes again, drawn from the two windows. At the coldest β their energy has mean n/2β and variance n/2β²."""
+    rng, grid, freedom = np.random.default_rng(0), np.linspace(*SPAN.betas, 513), 200
+    shares = [np.exp(window.log_weight(grid)) for window in windows(2)]
+    betas = np.concatenate([rng.choice(grid, 20_000, p=share / share.sum()) for share in shares])
+    energies = rng.gamma(freedom / 2, size=len(betas)) / betas
+    weights = cold_weights(energies, windows(2), MeanEnergy.from_values(grid, freedom / 2 / grid))
+    assert weights @ energies == pytest.approx(freedom / 2 / grid[-1], rel=0.003)
+    assert weights @ (energies - weights @ energies) ** 2 == pytest.approx(freedom / 2 / grid[-1] ** 2, rel=0.05)
+    assert (betas > to_beta(300)).sum() < effective_size(weights) < len(betas) / 2

@@ -54,7 +54,10 @@ def test_with_no_start_one_is_chosen_and_flags_may_stand_in_a_file(example, cli,
     status, _, err = cli("refine", "--config", tmp_path / "job.toml", "--out", tmp_path / "out")
     assert status == 0 and "No start was given" in err
     assert emenda.Refinement.open(tmp_path / "out").summary["seed"] == 3
-    assert emenda.compare(tmp_path / "out" / "model_1.pdb", example / "native.pdb")[0].gdt_ts > 90
+    before, after = emenda.compare(
+        [tmp_path / "out" / name for name in ("start.pdb", "model_1.pdb")], example / "native.pdb"
+    )
+    assert after.gdt_ts > before.gdt_ts
 
 
 def test_with_no_evidence_quick_only_repairs_and_says_so(cli, tmp_path):

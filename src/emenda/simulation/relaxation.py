@@ -11,12 +11,14 @@ from emenda.simulation.molecules import Molecules, with_hydrogens
 from emenda.simulation.platforms import make_context
 from emenda.simulation.regularising import minimise, regularise
 from emenda.structure.amino_acids import CA, CB
+from emenda.structure.bonds import is_ion
 from emenda.structure.geometry import IdealGeometry
 from emenda.structure.model import Structure
 from emenda.structure.vectors import axes
 
 _CA_TETHER, _BACKBONE_TETHER, _SIDE_CHAIN_TETHER = 100.0, 20.0, 10.0  # kJ/mol/Å²
 _GUARD = 100.0  # kJ/mol/rad², on centres, rings and peptide bonds
+_METAL_BOND = 5000.0  # kJ/mol/Å²; with no water to screen it, a metal would crush its ligands
 _CUTOFF = 7 * unit.angstrom
 _ITERATIONS = 150
 
@@ -30,7 +32,9 @@ class Relaxer:
         self._system = self._molecules.system(nonbondedMethod=app.CutoffNonPeriodic, nonbondedCutoff=_CUTOFF)
         self._hydrogens, self._anchors = _hydrogen_anchors(self._molecules)
         slots = repaired.slot_of
-        self._stiffness = np.select([slots == CA, slots <= CB], [_CA_TETHER, _BACKBONE_TETHER], _SIDE_CHAIN_TETHER)
+        self._stiffness = np.select(
+            [(slots == CA) | is_ion(repaired), slots <= CB], [_CA_TETHER, _BACKBONE_TETHER], _SIDE_CHAIN_TETHER
+        )
 
     def __call__(self, target: Floats) -> Floats:
         """(N, 3) heavy atoms with sound geometry, restrained to `target`, the Cα atoms most."""
@@ -40,7 +44,8 @@ class Relaxer:
         system.addForce(tether_force(heavy, regular, self._stiffness))
         guarded = (ideal.centres, ideal.ring_dihedrals, ideal.peptides(regular))
         guards = [Terms.of(*measures, _GUARD) for measures in guarded]
-        add_restraint(system, Restraint(rigid_dihedrals=Terms.joined(*guards)), heavy)
+        metals = Terms.of(*ideal.coordination, _METAL_BOND)
+        add_restraint(system, Restraint(bonds=metals, rigid_dihedrals=Terms.joined(*guards)), heavy)
         context = make_context(system, openmm.VerletIntegrator(0.001), "CPU")
         relaxed = minimise(context, self._with_hydrogens(regular), _ITERATIONS)[heavy]
         # The force field may trade a long bond for room in a crowded place.

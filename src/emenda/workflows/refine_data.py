@@ -16,17 +16,16 @@ from emenda.nmr.molecule import Molecule
 from emenda.nmr.numbering import check_numbering, renumber
 from emenda.nmr.readers import read_data
 from emenda.runs.progress import progress
-from emenda.selection.averaging import average
 from emenda.selection.blind import Candidate
 from emenda.simulation.relaxation import Relaxer
 from emenda.simulation.vacuum import correlation_force, sample, vacuum_engine
 from emenda.structure.model import Structure
-from emenda.structure.vectors import core_superposed
+from emenda.structure.vectors import superposed
 from emenda.workflows.augmentation.observations import gather_evidence, in_stated_units, stated_values
 from emenda.workflows.augmentation.settings import parse_residues
 from emenda.workflows.refine_settings import SelectionSettings
 
-_ROUNDS, _FRAMES, _STEPS = 10, 250, 12
+_ROUNDS, _WEIGHTINGS, _FRAMES, _STEPS = 5, 4, 200, 15
 _TEMPERATURE = 90.0  # K: in the SBM's units, warm but well folded
 _MAP_STRENGTH = 20.0  # kJ/mol for each atom
 
@@ -56,24 +55,25 @@ class Measurements:
     def follow(
         self, start: Structure, in_map: Correlation | None, relax: Relaxer, rng: np.random.Generator
     ) -> list[Candidate]:
-        """Each round samples about the last model, weights the frames by the data, and moves to their weighted mean.
+        """Each round samples how the last model can move, weights those frames by the data, and takes their mean.
 
-        The candidates are the last round's mean, and then earlier ones, which have followed the data less far.
+        The candidates are the last round's model, and then the earlier ones, which have followed the data less far.
         """
         xyz, candidates = start.xyz, []
         with progress("Following the data", _ROUNDS) as bar:
             for number in range(1, _ROUNDS + 1):
-                reference = start.moved(relax(xyz))
+                xyz = relax(xyz)
                 forces: list[openmm.Force] = [correlation_force(in_map, _MAP_STRENGTH * len(xyz))] if in_map else []
-                frames = sample(
-                    vacuum_engine(reference, *forces), reference.xyz, np.full(_FRAMES, _TEMPERATURE), _STEPS, rng
-                )
-                frames = frames if in_map else core_superposed(frames, start.xyz, start.ca)
-                weights = self.weights(frames)
-                xyz = average(start, frames, np.broadcast_to(weights[:, None], (_FRAMES, len(start.residues))))
-                candidates.append(Candidate(xyz, f"round {number} of weighting frames by the data", _FRAMES))
+                engine = vacuum_engine(start.moved(xyz), *forces)
+                frames = superposed(sample(engine, xyz, np.full(_FRAMES, _TEMPERATURE), _STEPS, rng), xyz, start.ca)
+                # With each motion taken both ways, equal weights give the model back, free of sampling noise.
+                motions = frames - frames.mean(axis=0)
+                motions = np.concatenate([motions, -motions])
+                for _ in range(_WEIGHTINGS):
+                    xyz = xyz + np.tensordot(self.weights(xyz + motions), motions, 1)
+                candidates.append(Candidate(xyz, f"round {number} of weighting frames by the data", len(motions)))
                 bar.advance()
-        return candidates[::-2]
+        return candidates[::-1]
 
     def agreement(self, before: Floats, after: Floats) -> list[dict[str, Any]]:
         """For each file and kind, how well two single conformations predict it. Each gets tensors of its own."""

@@ -13,12 +13,13 @@ from emenda.cryoem.fitting import rigid_fit
 from emenda.cryoem.maps import DensityMap, read_map
 from emenda.errors import InputError
 from emenda.scoring.potential import load_potential
-from emenda.simulation.repair import Repair, has_backbone, repair
+from emenda.simulation.repair import Repair, repair
 from emenda.structure.collections import read_models
 from emenda.structure.ensemble import Ensemble, read_ensemble
 from emenda.structure.matching import matched_coordinates
 from emenda.structure.model import Structure
 from emenda.structure.reading import read_structures
+from emenda.structure.screening import has_backbone
 
 _NAMED_IN_NOTES = 8
 

@@ -1,0 +1,129 @@
+import gzip
+import struct
+
+import numpy as np
+import pytest
+from molecules import bent, peptide, villin, written
+from scipy.spatial.transform import Rotation
+
+import emenda
+from emenda.cryoem.correlation import Correlation
+from emenda.cryoem.fitting import apparent_resolution, pull, rigid_fit
+from emenda.cryoem.maps import read_map
+from emenda.errors import InputError
+from emenda.simulation.forces import grid_force
+from emenda.simulation.vacuum import sample, vacuum_engine
+from emenda.structure.reading import read_structure
+
+NATIVE = villin()
+
+
+def write_mrc(path, xyz, resolution=4, order=(1, 2, 3), by_origin=True, voxel=(1.0, 1.1, 0.9)):
+    """A map of `xyz` written byte by byte to the MRC2014 standard. `order` names the axes of columns, rows, sections."""
+    voxel, order = np.array(voxel), np.array(order) - 1
+    first = np.floor((xyz.min(axis=0) - 9) / voxel).astype(int)
+    shape = np.ceil((xyz.max(axis=0) + 9) / voxel).astype(int) - first
+    x, y, z = (
+        np.exp(
+            -((((first[axis] + np.arange(shape[axis])) * voxel[axis] - xyz[:, [axis]]) / (0.225 * resolution)) ** 2) / 2
+        )
+        for axis in range(3)
+    )
+    values = 7 * np.einsum("ni,nj,nk->ijk", x, y, z) + 2
+    header = bytearray(1024)
+    struct.pack_into("<10i", header, 0, *shape[order], 2, *(0 * first if by_origin else first[order]), *shape)
+    struct.pack_into("<6f3i", header, 40, *shape * voxel, 90, 90, 90, *order + 1)
+    struct.pack_into("<i", header, 88, 1)
+    struct.pack_into("<3f4s4s", header, 196, *(first * voxel * by_origin), b"MAP ", b"\x44\x44\0\0")
+    path.write_bytes(header + values.transpose(order[::-1]).astype("<f4").tobytes())
+    return path
+
+
+@pytest.mark.parametrize("order", [(1, 2, 3), (3, 2, 1), (2, 3, 1)])
+@pytest.mark.parametrize("by_origin", [True, False])
+def test_origin_and_axis_order_are_honoured(tmp_path, order, by_origin):
+    density = read_map(write_mrc(tmp_path / "map.mrc", NATIVE.xyz, order=order, by_origin=by_origin), 4, NATIVE.xyz)
+    assert Correlation(density)(NATIVE.xyz) > 0.99
+    assert Correlation(density)(NATIVE.xyz + np.array([1.0, 0, 0])) < 0.95
+
+
+def test_a_compressed_map_reads_the_same(tmp_path):
+    plain = write_mrc(tmp_path / "emd.map", NATIVE.xyz)
+    (tmp_path / "emd.map.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    assert np.array_equal(*(read_map(path, 4, NATIVE.xyz).values for path in (plain, tmp_path / "emd.map.gz")))
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:3000], lambda b: b[:7], lambda b: b"\xff\xff\x00\x7f" * 3 + b[12:]])
+def test_a_damaged_or_huge_map_is_refused(tmp_path, damage):
+    path = write_mrc(tmp_path / "map.mrc", NATIVE.xyz)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match="cannot be read as a map"):
+        read_map(path, 4, NATIVE.xyz)
+
+
+def test_a_start_far_outside_is_told_where_the_density_is(cli, tmp_path):
+    start, density = (
+        written(NATIVE.moved(NATIVE.xyz + 60), tmp_path / "far.pdb"),
+        write_mrc(tmp_path / "m.mrc", NATIVE.xyz),
+    )
+    status, _, err = cli("refine", start, "--map", density, "--resolution", "4", "--out", tmp_path / "out")
+    assert status == 2 and "outside the density" in err and "({:.0f}, ".format(*NATIVE.xyz.mean(axis=0)) in err
+
+
+def test_the_gradient_matches_finite_differences(tmp_path):
+    correlation = Correlation(read_map(write_mrc(tmp_path / "map.mrc", NATIVE.xyz), 4, NATIVE.xyz))
+    xyz = bent(NATIVE, 1.5, seed=0).xyz
+    gradient = correlation.with_gradient(xyz)[1]
+    step = 0.01 * gradient / np.abs(gradient).max()
+    assert (correlation(xyz + step) - correlation(xyz - step)) / 2 == pytest.approx(np.vdot(gradient, step), rel=0.02)
+
+
+def test_a_rigid_fit_undoes_a_shift_and_a_turn(tmp_path):
+    centre = NATIVE.xyz.mean(axis=0)
+    moved = Rotation.from_rotvec([0.2, -0.3, 0.1]).apply(NATIVE.xyz - centre) + centre + [3, -2, 2]
+    assert rigid_fit(moved, read_map(write_mrc(tmp_path / "m.mrc", NATIVE.xyz), 4, moved)) == pytest.approx(
+        NATIVE.xyz, abs=0.2
+    )
+
+
+@pytest.mark.parametrize(("true", "found"), [(4, 4), (9, 8.8)])
+def test_a_resolution_stated_far_too_sharp_is_noticed(tmp_path, true, found):
+    density = read_map(write_mrc(tmp_path / "map.mrc", NATIVE.xyz, resolution=true), 4, NATIVE.xyz)
+    assert apparent_resolution(NATIVE.xyz, density) == pytest.approx(found)
+
+
+def test_the_grid_force_gives_the_maps_own_values(tmp_path):
+    structure = peptide()
+    density = read_map(write_mrc(tmp_path / "map.mrc", structure.xyz), 4, structure.xyz).cropped(structure.xyz, 4)
+    energies = pull(density, len(structure.xyz))
+    engine = vacuum_engine(
+        structure, grid_force(np.arange(len(structure.xyz)), energies, density.origin, density.spacing)
+    )
+    [xyz] = sample(engine, structure.xyz, np.array([50.0]), 20, np.random.default_rng(0))
+    expected = type(density)(energies, density.origin, density.spacing, 4).at(xyz).sum()
+    with_map = engine.energy(0)
+    engine.set_parameter("density", 0)
+    assert expected < -0.5 * len(xyz)
+    assert with_map - engine.energy(0) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_bent_start_is_refined_into_its_map(tmp_path, monkeypatch):
+    monkeypatch.setattr("emenda.workflows.refine_map._STEPS", 20)
+    start = bent(NATIVE, 2.5, seed=3)
+    path, density = (
+        written(start.moved(start.xyz + 1.5), tmp_path / "start.pdb"),
+        write_mrc(tmp_path / "m.mrc", NATIVE.xyz),
+    )
+    result = emenda.refine(path, out=tmp_path / "out", map=density, resolution=4)
+    errors = (read_structure(result.models[0]).xyz - NATIVE.xyz)[NATIVE.ca]
+    assert np.sqrt((errors**2).sum(axis=1).mean()) < 1  # in the map's frame, with no superposition
+    assert result.summary["map"]["correlation_after"] > result.summary["map"]["correlation_before"] + 0.1
+    assert not any(result.summary["models"][0]["geometry_faults"].values())
+
+
+def test_the_experimental_map_fits_its_native(unpacked):
+    folder = unpacked("cryoem/emd_5925")
+    native = read_structure(folder / "native.pdb").xyz
+    density = read_map(folder / "map.mrc", 3.6, native)
+    assert Correlation(density)(native) > 0.8
+    assert np.abs(rigid_fit(native, density) - native).max() < 0.6
