@@ -226,10 +226,11 @@ def test_molecules_that_the_box_has_cut_are_made_whole(angles, unit, seed):
         (text([*LINES[:3], "  " + LINES[3], *LINES[4:]]), "line 4: .* in column 1"),
         (text([*LINES[:3], LINES[3].replace(" ", "\u00a0", 1), *LINES[4:]]), "line 4: columns 31-54"),
         (text(WATER), "no amino acid"),
+        (mmcif_text(CLEAN).replace("_atom_site.label_alt_id", "_atom_site.other"), "lacks one of .*label_alt_id"),
         (mmcif_text(CLEAN)[:-30], r"not valid mmCIF: line \d+: "),
         (mmcif_text(replace(CLEAN, xyz=CLEAN.xyz * np.nan)), "has no coordinates"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_file_is_refused_with_its_place(content, words):
     with pytest.raises(InputError, match=rf"^test\.pdb.*{words}"):

@@ -10,9 +10,7 @@ from emenda.structure.bonds import disulfides
 from emenda.structure.building import complete
 from emenda.structure.geometry import Faults, IdealGeometry, ideal_geometry
 from emenda.structure.model import Structure
-from emenda.structure.screening import has_backbone, refuse_hopeless, refuse_misshapen, usable_part
-
-__all__ = ["Repair", "has_backbone", "repair"]
+from emenda.structure.screening import refuse_hopeless, refuse_misshapen, usable_part
 
 _BACKBONE_TETHER, _SIDE_CHAIN_TETHER = 200.0, 20.0  # kJ/mol/Å²
 

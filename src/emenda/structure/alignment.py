@@ -36,7 +36,7 @@ def align(own: Chain, theirs: Chain) -> Ints:
     enough = min(_MIN_RUN, len(own.names))
     short, long = sorted(sequences, key=len)
     if len(short) >= enough and 0 <= long.find(short) == long.rfind(short):  # the usual case needs no search
-        return np.arange(len(short))[:, None] + [sequence.find(short) for sequence in sequences]
+        return np.add.outer(np.arange(len(short)), [sequence.find(short) for sequence in sequences])
     ours, others = (np.frombuffer(sequence, np.uint8) for sequence in sequences)
     numbers, links = ([np.array(getattr(chain, column)) for chain in (own, theirs)] for column in ("numbers", "linked"))
     pairs = _best_path(ours, others, *numbers, *links)

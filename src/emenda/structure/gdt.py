@@ -10,8 +10,9 @@ from emenda.structure.layout import MAX_RESIDUES
 
 GDT_CUTOFFS = np.array([0.5, 1, 2, 4, 8], np.float32)  # Å
 _ROUNDS = 8
+_PADDING = 16  # rows of this many points leave the vector loops no remainder
 # Many starts lead to the same sets of residues, which are recognised by a sum of random codes.
-_CODES = np.random.default_rng(0).integers(1, 2**31 - 1, MAX_RESIDUES, np.int32)
+_CODES = np.random.default_rng(0).integers(1, 2**31 - 1, MAX_RESIDUES + _PADDING, np.int32)
 
 _kernel = numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 
@@ -22,13 +23,15 @@ def best_fits(model: Floats, reference: Floats, length: int, starts: int = 12) -
     Fits begin from `starts` fragments of each size. Each is repeated on the residues that it brings close.
     """
     d0 = max(1.24 * math.cbrt(length - 15) - 1.8, 0.5)
-    counts, tm_sum, rmsd = _search(_centred_rows(model), _centred_rows(reference), np.float32(d0), starts, _CODES)
+    counts, tm_sum, rmsd = _search(model, reference, np.float32(d0), starts, _CODES)
     return counts / length, tm_sum / length, rmsd
 
 
 @_kernel
 def _centred_rows(xyz: Floats) -> Floats:
-    rows = np.empty((3, len(xyz)), np.float32)
+    """x, y, z, and a squared distance that keeps the padding out of every fit and count."""
+    rows = np.zeros((4, -(-len(xyz) // _PADDING) * _PADDING), np.float32)
+    rows[3, len(xyz) :] = 1e12
     for axis in range(3):
         mean = xyz[:, axis].mean()
         for i in range(len(xyz)):
@@ -38,10 +41,11 @@ def _centred_rows(xyz: Floats) -> Floats:
 
 @_kernel
 def _search(model: Floats, reference: Floats, d0: float, starts: int, codes: Ints) -> tuple[Floats, float, float]:
-    n = model.shape[1]
+    n, model, reference = len(model), _centred_rows(model), _centred_rows(reference)
+    padded = model.shape[1]
     counts, tm_sum = np.zeros(len(GDT_CUTOFFS)), 0.0
-    weights, squares, seeded = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n, np.float32)
-    best = np.empty(n, np.float32)
+    weights, squares, seeded = np.empty(padded, np.float32), np.empty(padded, np.float32), np.empty(padded, np.float32)
+    best = np.empty(padded, np.float32)
     seen = np.zeros(1 << 14, np.int32)
     size = n
     while True:
@@ -50,11 +54,11 @@ def _search(model: Floats, reference: Floats, d0: float, starts: int, codes: Int
             weights[first : first + size] = 1
             _fit(model, reference, weights, seeded)
             for level, radius in enumerate((0.7, 1.3, 2.4, 4.4, 8.4)):
-                squares[:] = seeded
+                latest = seeded
                 for _ in range(_ROUNDS):
                     chosen, code = 0, np.int32(level + 1)
-                    for i in range(n):
-                        close = squares[i] < np.float32(radius * radius)
+                    for i in range(padded):
+                        close = latest[i] < np.float32(radius * radius)
                         weights[i] = close
                         chosen += close
                         code = np.int32(code + codes[i] * close)
@@ -62,6 +66,7 @@ def _search(model: Floats, reference: Floats, d0: float, starts: int, codes: Int
                         break
                     seen[code & (len(seen) - 1)] = code
                     _fit(model, reference, weights, squares)
+                    latest = squares
                     tm = _tally(squares, d0, counts)
                     if tm > tm_sum:
                         tm_sum = tm
@@ -77,9 +82,9 @@ def _search(model: Floats, reference: Floats, d0: float, starts: int, codes: Int
         weights[:] = 1 / (1 + best / (d0 * d0)) ** 2
         _fit(model, reference, weights, best)
         tm_sum = max(tm_sum, _tally(best, d0, counts))
-    weights[:] = 1
+    weights[:n] = 1
     _fit(model, reference, weights, squares)
-    return counts, tm_sum, np.sqrt(squares.mean())
+    return counts, tm_sum, np.sqrt(squares[:n].mean())
 
 
 @_kernel
@@ -98,7 +103,7 @@ def _tally(squares: Floats, d0: float, counts: Floats) -> float:
 
 @_kernel
 def _fit(a: Floats, b: Floats, weights: Floats, squares: Floats) -> None:
-    """Superpose (3, n) `a` on `b`, and write each point's squared distance to `squares`."""
+    """Superpose the rows `a` on `b`, and write each point's squared distance to `squares`."""
     total = ax = ay = az = bx = by = bz = xx = xy = xz = yx = yy = yz = zx = zy = zz = np.float32(0)
     for i in range(len(weights)):
         w = weights[i]
@@ -118,7 +123,7 @@ def _fit(a: Floats, b: Floats, weights: Floats, squares: Floats) -> None:
         p = m[0][0] * x + m[0][1] * y + m[0][2] * z + bx - b[0, i]
         q = m[1][0] * x + m[1][1] * y + m[1][2] * z + by - b[1, i]
         r = m[2][0] * x + m[2][1] * y + m[2][2] * z + bz - b[2, i]
-        squares[i] = p * p + q * q + r * r
+        squares[i] = p * p + q * q + r * r + b[3, i]
 
 
 @_kernel

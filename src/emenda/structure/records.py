@@ -96,7 +96,8 @@ def _mmcif(text: bytes, name: str) -> Iterator[Records | Fault]:
         cause = re.sub(r"^string:(\d+)\S*", r"line \1:", str(error))
         raise InputError(f"{name} is not valid mmCIF: {cause}. Write the file again.") from None
     if not len(flat.pos):
-        return
+        needed = "id, type_symbol, label_alt_id, label_asym_id and Cartn_x, y and z"
+        raise InputError(f"{name} has no atoms, or its _atom_site table lacks one of {needed}. Write the file again.")
     flat.strings_as_numbers = False
     columns = {
         "atom": flat.atom_names,
