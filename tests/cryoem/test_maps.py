@@ -19,7 +19,7 @@ NATIVE = villin()
 
 
 def write_mrc(path, xyz, resolution=4, order=(1, 2, 3), by_origin=True, voxel=(1.0, 1.1, 0.9)):
-    """A map of `xyz` written byte by byte to the MRC2014 standard. `order` names the axes of columns, rows, sections."""
+    """A map of `xyz` written byte by byte as MRC2014. `order` names the axes of columns, rows, sections."""
     voxel, order = np.array(voxel), np.array(order) - 1
     first = np.floor((xyz.min(axis=0) - 9) / voxel).astype(int)
     shape = np.ceil((xyz.max(axis=0) + 9) / voxel).astype(int) - first

@@ -49,7 +49,7 @@ def test_the_exact_move_keeps_the_conditional_density(overshoot):
 
 
 def test_frames_from_all_temperatures_reweight_to_the_coldest():
-    """Harmonic modes again, drawn from the two windows. At the coldest β their energy has mean n/2β and variance n/2β²."""
+    """Harmonic modes, drawn from two windows. At the coldest β their energy has mean n/2β and variance n/2β²."""
     rng, grid, freedom = np.random.default_rng(0), np.linspace(*SPAN.betas, 513), 200
     shares = [np.exp(window.log_weight(grid)) for window in windows(2)]
     betas = np.concatenate([rng.choice(grid, 20_000, p=share / share.sum()) for share in shares])

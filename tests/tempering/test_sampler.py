@@ -80,7 +80,7 @@ def worst_energy_error(frames, restrained=True):
 @pytest.mark.parametrize("walk", [ExactWalk(), LangevinWalk(step=1e-3)], ids=["exact", "langevin"])
 def test_one_copy_samples_the_stated_density(tmp_path, monkeypatch, restrained, walk):
     frames, _ = run_wells(tmp_path, monkeypatch, 16_000, restrained=restrained, walk=walk)
-    assert worst_beta_error(frames, 0.38, 0.05) < 4
+    assert worst_beta_error(frames, 0.38, 0.13) < 4
     assert worst_energy_error(frames, restrained) < 4
 
 
@@ -101,9 +101,9 @@ def test_energies_stay_canonical_when_the_thermostat_is_too_weak_to_help(tmp_pat
 
 class TestTheseChecksCanFail:
     def test_with_the_misprinted_sign_of_gamma(self, tmp_path, monkeypatch):
-        monkeypatch.setattr(pcst, "windows", lambda count: (Window(0.38, 0.05, gamma=-1),))
+        monkeypatch.setattr(pcst, "windows", lambda count: (Window(0.38, 0.13, gamma=-1),))
         frames, _ = run_wells(tmp_path, monkeypatch, 16_000)
-        assert worst_beta_error(frames, 0.38, 0.05) > 5
+        assert worst_beta_error(frames, 0.38, 0.13) > 5
 
     def test_with_the_papers_constant_of_one_for_c(self, tmp_path, monkeypatch):
         monkeypatch.setattr(TemperatureRange, "walk_strength", -1.0)

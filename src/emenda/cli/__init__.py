@@ -20,6 +20,7 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
+app.meta.suppress_keyboard_interrupt = False
 
 # Named, not imported, so that each command loads only what it needs.
 _COMMANDS = {

@@ -69,7 +69,7 @@ def _standing(evidence: Evidence) -> Floats:
 
 def _rival(evidence: Evidence, main: Consensus) -> Floats:
     """The trace with most support from the members that the main consensus does not explain."""
-    unexplained = np.sqrt(_standing(evidence) * evidence.novelty) * (1 - evidence.similarity(main.trace)) ** 3
+    unexplained = _standing(evidence) * (1 - evidence.similarity(main.trace)) ** 3
     return evidence.traces[_best_supported(evidence, unexplained, locality=6)]
 
 

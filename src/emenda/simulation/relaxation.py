@@ -17,6 +17,7 @@ from emenda.structure.model import Structure
 from emenda.structure.vectors import axes
 
 _CA_TETHER, _BACKBONE_TETHER, _SIDE_CHAIN_TETHER = 100.0, 20.0, 10.0  # kJ/mol/Å²
+_FIRM_TETHER = 500.0
 _GUARD = 100.0  # kJ/mol/rad², on centres, rings and peptide bonds
 _METAL_BOND = 5000.0  # kJ/mol/Å²; with no water to screen it, a metal would crush its ligands
 _CUTOFF = 7 * unit.angstrom
@@ -36,12 +37,13 @@ class Relaxer:
             [(slots == CA) | is_ion(repaired), slots <= CB], [_CA_TETHER, _BACKBONE_TETHER], _SIDE_CHAIN_TETHER
         )
 
-    def __call__(self, target: Floats) -> Floats:
-        """(N, 3) heavy atoms with sound geometry, restrained to `target`, the Cα atoms most."""
+    def __call__(self, target: Floats, firmly: bool = False) -> Floats:
+        """(N, 3) heavy atoms with sound geometry, restrained to `target`: the Cα most, or `firmly` all the backbone."""
         ideal, heavy = self.ideal, self._molecules.heavy
-        regular = regularise(ideal, target, self._stiffness)
+        stiffness = np.where(firmly & (ideal.structure.slot_of <= CB), _FIRM_TETHER, self._stiffness)
+        regular = regularise(ideal, target, stiffness)
         system = openmm.XmlSerializer.clone(self._system)
-        system.addForce(tether_force(heavy, regular, self._stiffness))
+        system.addForce(tether_force(heavy, regular, stiffness))
         guarded = (ideal.centres, ideal.ring_dihedrals, ideal.peptides(regular))
         guards = [Terms.of(*measures, _GUARD) for measures in guarded]
         metals = Terms.of(*ideal.coordination, _METAL_BOND)
@@ -49,7 +51,7 @@ class Relaxer:
         context = make_context(system, openmm.VerletIntegrator(0.001), "CPU")
         relaxed = minimise(context, self._with_hydrogens(regular), _ITERATIONS)[heavy]
         # The force field may trade a long bond for room in a crowded place.
-        return relaxed if ideal.faults(relaxed).sound else regularise(ideal, relaxed, self._stiffness)
+        return relaxed if ideal.faults(relaxed).sound else regularise(ideal, relaxed, stiffness)
 
     def _with_hydrogens(self, heavy_xyz: Floats) -> Floats:
         """Each hydrogen keeps the place that it had among its three anchors."""

@@ -48,11 +48,13 @@ class Window:
 
 
 def windows(count: int) -> tuple[Window, ...]:
-    """The paper's cold and hot windows; more copies are spread between them.
+    """The paper's cold and hot windows; more copies are spread between them, and a lone one spans both.
 
     >>> windows(2)
     (Window(centre=0.38, width=0.05, gamma=1.0), Window(centre=0.27, width=0.13, gamma=1.0))
     """
+    if count == 1:
+        return (Window(0.38, 0.13),)
     return tuple(Window(*row) for row in np.linspace((0.38, 0.05), (0.27, 0.13), count).tolist())
 
 

@@ -17,6 +17,7 @@ from emenda.runs.progress import note
 from emenda.runs.stopping import Deadline
 from emenda.selection.blind import MODEL_COUNT, Candidate
 from emenda.simulation.checkpoints import Checkpoint, load_checkpoint
+from emenda.simulation.molecules import with_hydrogens
 from emenda.simulation.platforms import choose_platform
 from emenda.simulation.protocols import PROTOCOLS
 from emenda.simulation.relaxation import Relaxer
@@ -47,6 +48,8 @@ def run_refinement(start: Path | None, settings: RefineSettings) -> Refinement:
     judges = Judges.of(inputs.repaired.structure, inputs.density, settings)
     _check_native(settings.native, inputs.given)
     relax = Relaxer(inputs.repaired.ideal, inputs.repaired.structure)
+    if settings.protocol == "paper":  # its force field knows fewer ligands than the one that relaxes
+        with_hydrogens(inputs.repaired.structure, PROTOCOLS["paper"].force_field).system()
     evidence = gather_evidence(inputs.repaired.structure, inputs.ensemble.xyz, judges.potential)
     identity = _identity(start, settings)
     with claim(folder, "refine", identity):

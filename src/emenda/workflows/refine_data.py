@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import openmm
+from scipy import linalg
 
 from emenda.arrays import Floats
 from emenda.cryoem.correlation import Correlation
@@ -25,7 +26,8 @@ from emenda.workflows.augmentation.observations import gather_evidence, in_state
 from emenda.workflows.augmentation.settings import parse_residues
 from emenda.workflows.refine_settings import SelectionSettings
 
-_ROUNDS, _WEIGHTINGS, _FRAMES, _STEPS = 5, 4, 200, 15
+_ROUNDS, _FRAMES, _STEPS = 10, 300, 15
+_PROBE = 0.05  # the share of each motion by which its effect is measured
 _TEMPERATURE = 90.0  # K: in the SBM's units, warm but well folded
 _MAP_STRENGTH = 20.0  # kJ/mol for each atom
 
@@ -57,23 +59,20 @@ class Measurements:
     ) -> list[Candidate]:
         """Each round samples how the last model can move, weights those frames by the data, and takes their mean.
 
-        The candidates are the last round's model, and then the earlier ones, which have followed the data less far.
+        The candidates are the last round's model, and then earlier ones, which have followed the data less far.
         """
         xyz, candidates = start.xyz, []
         with progress("Following the data", _ROUNDS) as bar:
             for number in range(1, _ROUNDS + 1):
-                xyz = relax(xyz)
+                xyz = relax(xyz, firmly=True)
                 forces: list[openmm.Force] = [correlation_force(in_map, _MAP_STRENGTH * len(xyz))] if in_map else []
                 engine = vacuum_engine(start.moved(xyz), *forces)
                 frames = superposed(sample(engine, xyz, np.full(_FRAMES, _TEMPERATURE), _STEPS, rng), xyz, start.ca)
-                # With each motion taken both ways, equal weights give the model back, free of sampling noise.
                 motions = frames - frames.mean(axis=0)
-                motions = np.concatenate([motions, -motions])
-                for _ in range(_WEIGHTINGS):
-                    xyz = xyz + np.tensordot(self.weights(xyz + motions), motions, 1)
+                xyz = xyz + np.tensordot(self._first_order_weights(xyz, motions), motions, 1)
                 candidates.append(Candidate(xyz, f"round {number} of weighting frames by the data", len(motions)))
                 bar.advance()
-        return candidates[::-1]
+        return candidates[::-2]
 
     def agreement(self, before: Floats, after: Floats) -> list[dict[str, Any]]:
         """For each file and kind, how well two single conformations predict it. Each gets tensors of its own."""
@@ -93,6 +92,22 @@ class Measurements:
                 row = {"file": file, "kind": kind, "role": role, "count": own.sum(), "measure": "Q" if is_q else "RMS"}
                 rows.append(row | dict(zip(("before", "after"), np.nan_to_num(figures).round(4), strict=True)))
         return rows
+
+    def _first_order_weights(self, xyz: Floats, motions: Floats) -> Floats:
+        """The change in each motion's weight that minimises χ²/2 + θ·KL, to first order.
+
+        Exact weights would collapse on a few frames long before hundreds of independent errors were mended.
+        """
+        evidence = self._evidence("fit", xyz + _PROBE * np.concatenate([0 * motions[:1], motions]))
+        values, calibrations = evidence.calibrated(np.eye(1, len(motions) + 1)[0])
+        misfit = evidence.residuals(values[0])
+        responses = evidence.whiten(values[1:] - values[0]) / _PROBE * (misfit != 0)
+        if len(calibrations):
+            absorbed = linalg.orth(evidence.whiten(calibrations).T)
+            responses -= responses @ absorbed @ absorbed.T
+        theta = max(np.mean(misfit**2), 1)  # what is left unexplained counts as error
+        gram = responses @ responses.T + theta * len(motions) * np.eye(len(motions))
+        return -linalg.solve(gram, responses @ misfit, assume_a="pos")
 
     def _evidence(self, role: str, frames: Floats) -> Evidence:
         model = self._models[role]

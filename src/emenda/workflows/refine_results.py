@@ -1,7 +1,9 @@
 """From candidates to the files and the summary that a refinement leaves."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -76,7 +78,7 @@ def finish(
     from emenda.report.refine import write_report  # matplotlib is slow to import
 
     given, relax = setup.given, Relaxer(ideal_geometry(setup.given), setup.reference)
-    models = _relaxed_models(candidates, relax, setup.witnesses)
+    models = _relaxed_models(candidates, partial(relax, firmly=judges.data is not None), setup)
     summary: dict[str, Any] = (
         setup.description | {"warnings": []} | account | judges.verdicts(given.xyz, models[0][1].xyz)
     )
@@ -107,14 +109,14 @@ def finish(
 
 
 def _relaxed_models(
-    candidates: list[Candidate], relax: Relaxer, witnesses: tuple[Floats, Floats]
+    candidates: list[Candidate], relax: Callable[[Floats], Floats], setup: Setup
 ) -> list[tuple[Candidate, Structure]]:
     """Five models, with confidence for B factors. Too few candidates are repeated."""
-    structure, models = relax.ideal.structure, []
+    structure, models = setup.given, []
     with progress("Relaxing the models", min(len(candidates), MODEL_COUNT)) as bar:
         for candidate in candidates[:MODEL_COUNT]:
             xyz, b_factors = relax(candidate.xyz).round(3), np.zeros(len(structure.residues))
-            b_factors[structure.amino_acids] = agreement(xyz[structure.ca], *witnesses)
+            b_factors[structure.amino_acids] = agreement(xyz[structure.ca], *setup.witnesses)
             models.append((candidate, replace(structure, xyz=xyz, b_factors=b_factors)))
             bar.advance()
     return list(itertools.islice(itertools.cycle(models), MODEL_COUNT))
