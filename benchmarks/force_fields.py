@@ -10,6 +10,7 @@ openforcefield/proteinbenchmark. Four kinds of coupling are fitted, and the othe
 import csv
 import itertools
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,8 @@ def simulate(folder: Path, *force_fields: str, solvent: str, time: str, platform
         start.write_text(extended_chain(3))
         for seed, name in enumerate(force_fields):
             settings = {"solvent": solvent, "time": time, "platform": platform, "max_hours": hours, "seed": seed}
-            emenda.simulate(start, out=folder / name, force_field=name, spacing="2ps", **settings)
+            with suppress(emenda.Stopped):
+                emenda.simulate(start, out=folder / name, force_field=name, spacing="2ps", **settings)
 
 
 @app.command

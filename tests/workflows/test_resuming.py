@@ -120,9 +120,10 @@ def test_max_hours_stops_with_the_status_that_means_try_again(job, stored, here)
 @pytest.mark.parametrize("writes_left", [0, 1])
 def test_a_full_disk_leaves_the_last_checkpoint_good(job, stored, here, monkeypatch, writes_left):
     writes, before, command = itertools.count(), frames(stored), tiny_command(job, stored, "--time", "1.2ps")
+    sizes = [path.stat().st_size for path in stored.glob("*.xtc")]  # a file that has not grown needs no room
 
     def fsync(file):
-        if next(writes) >= writes_left:
+        if os.fstat(file).st_size not in sizes and next(writes) >= writes_left:
             os.ftruncate(file, max(0, os.fstat(file).st_size - 5))
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -163,6 +164,15 @@ def test_changed_inputs_are_refused_and_nothing_is_lost(job, stored, here, chang
     assert ("--seed" in error) == (changed == "--seed")
     assert "holds a run with a different" in error
     assert outcome(stored) == before
+
+
+def test_half_a_frame_is_cut_off_even_if_nothing_is_left_to_run(tmp_path, here):
+    folder = shutil.copytree(STORED, tmp_path / "copy") / "simulate"
+    before = outcome(folder)
+    with (folder / "trajectory_0002.xtc").open("ab") as file:
+        file.write(b"half a frame")
+    assert here(*tiny_command("simulate", folder, "--time", "0.8ps"))[0] == 0
+    assert outcome(folder) == before
 
 
 def test_frames_that_were_cut_short_are_named(job, stored, here):

@@ -1,5 +1,6 @@
 """The workers of a Dask scheduler, as an executor."""
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ def cluster_executor(address: str) -> Iterator[Executor]:
             f"--scheduler {address}: no Dask scheduler answers there. Give the address that `dask scheduler` "
             "prints, such as tcp://node1:8786."
         ) from None
+    # Or the loss of the scheduler, which is reported below, comes with a traceback.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     with client:
         threads = list(client.nthreads().values())
         note(f"Workers at {address}: {len(threads)}." + " Waiting for one." * (not threads))

@@ -16,6 +16,7 @@ import loky
 from emenda.runs.tasks import ONE_THREAD, WorkerLost, run_task
 
 _LIVES = 3
+_KEEP_GROWN_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # or loky takes a worker's engine for a leak
 
 
 class ProcessPool(Executor):
@@ -61,9 +62,8 @@ def visible_gpus() -> list[str]:
 
 class _Worker:
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self._start = partial(
-            loky.ProcessPoolExecutor, 1, initializer=_serve, initargs=(os.getpid(),), env={**ONE_THREAD, **environment}
-        )
+        variables = {**ONE_THREAD, **_KEEP_GROWN_WORKERS, **environment}
+        self._start = partial(loky.ProcessPoolExecutor, 1, initializer=_serve, initargs=(os.getpid(),), env=variables)
         self._process = self._start()
         self._closed = False
         self._changing = threading.Lock()

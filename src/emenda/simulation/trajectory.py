@@ -37,6 +37,11 @@ class Trajectory:
         counts = {name: getattr(self, name) for name in ("origin", "equilibrated", "steps", "size")}
         write_arrays(_checkpoint(self.folder, self.number), **self.snapshot._asdict(), **counts)
 
+    def trim(self) -> None:
+        """Cut off what a killed run left beyond the checkpoint: half a frame makes the whole file unreadable."""
+        if self.size or self.path.exists():
+            write_from(self.path, self.size, b"")
+
     def extended(self, end: Snapshot, steps: int, frames: bytes) -> Self:
         """Save a segment. Its frames go first, so that the checkpoint on disk never counts one that is not there."""
         if frames:

@@ -62,6 +62,7 @@ def advance(
     began, made, done = time.monotonic(), 0, sum(min(each.steps, last) for each in trajectories)
     with deadline.hearing_signals(), progress("Simulating", last * len(trajectories), done) as bar:
         for trajectory in trajectories:
+            trajectory.trim()
             go_on(trajectory)
         while running:
             for future in deadline.finished(running):
