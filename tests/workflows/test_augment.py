@@ -77,11 +77,11 @@ def test_held_out_data_do_not_steer_the_fit(job, cli):
 def test_an_interrupted_run_goes_on_and_a_finished_one_is_kept(job, cli, monkeypatch):
     scanned, write_scan = [], scanning._write_scan
 
-    def interrupted_once(simulation, path, *rest):
-        scanned.append(path.name)
+    def interrupted_once(job, *rest):
+        scanned.append(job.path.name)
         if len(scanned) == 3:
             raise emenda.EmendaError("interrupted")
-        return write_scan(simulation, path, *rest)
+        return write_scan(job, *rest)
 
     monkeypatch.setattr(scanning, "_write_scan", interrupted_once)
     assert cli(*job)[0] == 1 and cli(*job)[0] == 0 and cli(*job)[0] == 0
