@@ -1,6 +1,6 @@
 """The 48 cases through `emenda refine`, scored by TMscore.
 
-python benchmarks/refine_accuracy.py DATA/casp [--jobs 2] [--keep FOLDER] [-- flags for emenda refine]
+python benchmarks/refine_accuracy.py DATA/casp [--jobs 2] [--keep FOLDER] [--no-ensemble] [-- flags for emenda refine]
 """
 
 import argparse
@@ -56,7 +56,8 @@ def tmscore_gdt(model, native):
 
 def run_case(case, flags):
     out = case["start"].with_suffix("")
-    command = [sys.executable, "-m", "emenda", "refine", case["start"], "--ensemble", case["ensemble"], "--out", out]
+    command = [sys.executable, "-m", "emenda", "refine", case["start"], "--out", out]
+    command += ["--ensemble", case["ensemble"]] if case["ensemble"] else []
     subprocess.run([*command, *flags], capture_output=True, check=True)
     summary = json.loads((out / "summary.json").read_text())
     models = [out / model["file"] for model in summary["models"]]
@@ -102,6 +103,11 @@ def print_tables(results):
     print(f"\nMean gain {top1.mean():+.2f}, at p75 {top1[:, 1].mean():+.2f}; median {np.median(top1):+.1f}.")
     print(f"Worst case {top1.min():+.1f}. Geometry faults in all models: {sum(r['faults'] for r in results)}.")
     print("Mean gain of models 1-5:", np.mean([result["gains"] for result in results], axis=0).round(1))
+    if results[0]["ensemble"]:
+        print_confidence(results)
+
+
+def print_confidence(results):
     claimed, true = (np.concatenate([result[key] for result in results]) for key in ("confidence", "true_lddt"))
     within = np.median([stats.spearmanr(result["confidence"], result["true_lddt"])[0] for result in results])
     print(f"Confidence against true Cα lDDT: r = {stats.pearsonr(claimed, true)[0]:.2f} over {len(true):,} residues;")
@@ -117,9 +123,11 @@ def main():
     parser.add_argument("casp", type=Path)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the runs")
+    parser.add_argument("--no-ensemble", action="store_true", help="the start alone, and so the SBM")
     options, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
         cases = unpack_cases(options.casp, options.keep or Path(scratch))
+        cases = [case | {"ensemble": None} for case in cases] if options.no_ensemble else cases
         print_tables(list(pool.map(lambda case: run_case(case, [flag for flag in flags if flag != "--"]), cases)))
 
 

@@ -14,11 +14,11 @@ __version__ = "0.1.0"
 _HOME = {
     "refine": "emenda.workflows.refine",
     "reselect": "emenda.workflows.refine",
-    "Refinement": "emenda.workflows.refine_results",
+    "Refinement": "emenda.workflows.refinement.results",
     "compare": "emenda.workflows.compare",
     "score": "emenda.workflows.scoring",
     "train": "emenda.workflows.scoring",
-    "build_restraint": "emenda.workflows.restraints",
+    "build_restraint": "emenda.workflows.refinement.restraints",
     "simulate": "emenda.workflows.simulate",
     "batch": "emenda.workflows.batch",
     "augment": "emenda.workflows.augment",

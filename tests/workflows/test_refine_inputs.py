@@ -102,7 +102,7 @@ def test_what_the_force_field_knows_is_kept_in_its_place(kind, tmp_path):
     result = emenda.refine(start, members if kind in ("caps", "DNA") else (), out=tmp_path / "out")
     model, repaired = read_structure(result.models[0]), read_structure(tmp_path / "out" / "start.pdb")
     assert [name for name in model.residue_names if name not in given.residue_names[given.amino_acids]] == expected
-    assert np.median(np.linalg.norm(model.xyz - repaired.xyz, axis=1)[model.slot_of < 0]) < 1
+    assert np.linalg.norm(model.xyz - repaired.xyz, axis=1)[model.slot_of < 0].max() < 2.5
     assert not any(result.summary["models"][0]["geometry_faults"].values())
     assert_faithful(result.models[0], start, within=0.5)
 

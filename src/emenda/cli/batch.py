@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from emenda.cli.output import print_table
 from emenda.errors import EmendaError, InputError
-from emenda.workflows.refine_settings import RefineSettings
+from emenda.workflows.refinement.settings import RefineSettings
 
 _SHOWN = {
     "goap": ("score", 0),

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from emenda.cli.output import COMPARISON_HEADER, comparison_cells, print_table
-from emenda.workflows.refine_settings import RefineSettings
+from emenda.workflows.refinement.settings import RefineSettings
 
 
 def command(start: Path | None = None, *, settings: Annotated[RefineSettings, Parameter(name="*")]) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from emenda.cli.refine import print_refinement
-from emenda.workflows.refine_settings import SelectionSettings
+from emenda.workflows.refinement.settings import SelectionSettings
 
 
 def command(run: Path, *, out: Path, settings: Annotated[SelectionSettings | None, Parameter(name="*")] = None) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from emenda.units import format_time
-from emenda.workflows.simulate_settings import SimulateSettings
+from emenda.workflows.simulating.settings import SimulateSettings
 
 
 def command(*models: Path, settings: Annotated[SimulateSettings, Parameter(name="*")]) -> None:

@@ -10,16 +10,9 @@ import numpy as np
 
 from emenda.errors import InputError
 from emenda.nmr.measurements import Site
+from emenda.structure.names import standard_residue
 
 _LONGEST_PEPTIDE_BOND = 2.0
-_VARIANTS = {
-    **dict.fromkeys(["HID", "HIE", "HIP", "HSD", "HSE", "HSP", "HISD", "HISE", "HISH", "HIST"], "HIS"),
-    **dict.fromkeys(["CYX", "CYM", "CYSS", "CYS2"], "CYS"),
-    **dict.fromkeys(["ASH", "ASPP", "ASPH"], "ASP"),
-    **dict.fromkeys(["GLH", "GLUP", "GLUH"], "GLU"),
-    **dict.fromkeys(["LYN", "LSN", "LYSH"], "LYS"),
-    "CPRO": "PRO",
-}
 
 
 @dataclass(eq=False)
@@ -137,7 +130,6 @@ class Molecule:
 
 
 def _letter(name: str) -> str:
-    name = name.rstrip("+-")
-    name = _VARIANTS.get(name, name[1:] if len(name) == 4 and name[0] in "NC" else name)  # Amber's termini
-    known = gemmi.find_tabulated_residue(_VARIANTS.get(name, name))
+    name, _ = standard_residue(name.rstrip("+-"))
+    known = gemmi.find_tabulated_residue(name)
     return known.one_letter_code.upper().strip() or name if known and known.is_amino_acid() else name

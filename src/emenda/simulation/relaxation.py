@@ -17,7 +17,7 @@ from emenda.structure.model import Structure
 from emenda.structure.vectors import axes
 
 _CA_TETHER, _BACKBONE_TETHER, _SIDE_CHAIN_TETHER = 100.0, 20.0, 10.0  # kJ/mol/Å²
-_FIRM_TETHER = 500.0
+_FIRM_TETHER, _ION_TETHER = 500.0, 1000.0
 _GUARD = 100.0  # kJ/mol/rad², on centres, rings and peptide bonds
 _METAL_BOND = 5000.0  # kJ/mol/Å²; with no water to screen it, a metal would crush its ligands
 _CUTOFF = 7 * unit.angstrom
@@ -34,7 +34,9 @@ class Relaxer:
         self._hydrogens, self._anchors = _hydrogen_anchors(self._molecules)
         slots = repaired.slot_of
         self._stiffness = np.select(
-            [(slots == CA) | is_ion(repaired), slots <= CB], [_CA_TETHER, _BACKBONE_TETHER], _SIDE_CHAIN_TETHER
+            [is_ion(repaired), slots == CA, slots <= CB],
+            [_ION_TETHER, _CA_TETHER, _BACKBONE_TETHER],
+            _SIDE_CHAIN_TETHER,
         )
 
     def __call__(self, target: Floats, firmly: bool = False) -> Floats:

@@ -15,7 +15,7 @@ NUCLEOTIDES = {"A", "C", "G", "U", "DA", "DC", "DG", "DT"}
 # Protonation states and ions as Amber, CHARMM and GROMACS write them.
 _SYNONYMS = {
     "HIS": "HID HIE HIP HSD HSE HSP HISA HISB HISD HISE HISH HIS1",
-    "CYS": "CYX CYM CYS2 CYSH",
+    "CYS": "CYX CYM CYS2 CYSH CYSS",
     "ASP": "ASH ASPH ASPP",
     "GLU": "GLH GLUH GLUP",
     "LYS": "LYN LSN LYSH LYSN",

@@ -18,7 +18,7 @@ from emenda.runs.tables import write_csv
 from emenda.simulation.platforms import GPU_PLATFORMS, choose_platform
 from emenda.structure.sources import AnyPath, as_paths, digest
 from emenda.workflows.batch_table import DATA_FLAGS, FILE_FLAGS, OF_THE_WHOLE_BATCH, Target, anchored, read_targets
-from emenda.workflows.refine_settings import RefineSettings
+from emenda.workflows.refinement.settings import RefineSettings
 
 RESULTS = "results.csv"
 _COLUMNS = ["name", "status", "model", "goap", "rmsd_to_start", "mean_confidence"]

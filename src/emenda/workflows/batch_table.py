@@ -14,7 +14,7 @@ from emenda.errors import InputError
 from emenda.nmr.readers import split_prefix
 from emenda.nmr.readers.text import MISSING, delimiter_of, split
 from emenda.runs.progress import note
-from emenda.workflows.refine_settings import RefineSettings
+from emenda.workflows.refinement.settings import RefineSettings
 
 MOST_TARGETS = 20_000
 OF_THE_WHOLE_BATCH = {"out", "scheduler", "max_hours"}

@@ -25,14 +25,14 @@ from emenda.structure.comparison import Reference
 from emenda.structure.model import Structure
 from emenda.structure.reading import read_structure
 from emenda.structure.sources import AnyPath, as_paths, digest
-from emenda.workflows import refine_tempering as tempered
-from emenda.workflows.refine_inputs import Inputs, load_inputs
-from emenda.workflows.refine_judges import Judges
-from emenda.workflows.refine_map import fit_to_map
-from emenda.workflows.refine_results import Refinement, finish
-from emenda.workflows.refine_settings import RefineSettings, SelectionSettings
-from emenda.workflows.refine_setup import Setup, load_setup, save_setup
-from emenda.workflows.restraints import BuiltRestraint, published_restraint, tuned_restraint
+from emenda.workflows.refinement import tempering as tempered
+from emenda.workflows.refinement.inputs import Inputs, load_inputs
+from emenda.workflows.refinement.judges import Judges
+from emenda.workflows.refinement.maps import fit_to_map
+from emenda.workflows.refinement.restraints import BuiltRestraint, published_restraint, tuned_restraint
+from emenda.workflows.refinement.results import Refinement, finish
+from emenda.workflows.refinement.settings import RefineSettings, SelectionSettings
+from emenda.workflows.refinement.setup import Setup, load_setup, save_setup
 
 
 def refine(start: AnyPath | None = None, ensemble: AnyPath | Iterable[AnyPath] = (), **settings: Any) -> Refinement:

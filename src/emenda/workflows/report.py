@@ -32,8 +32,8 @@ def report(run: AnyPath) -> Path:
 def _latest_summary(folder: Path) -> dict[str, Any]:
     """That of the finished refinement, unless its checkpoint has gone further."""
     from emenda.simulation.checkpoints import load_checkpoint
-    from emenda.workflows.refine_setup import SETUP
-    from emenda.workflows.refine_tempering import describe_sampling
+    from emenda.workflows.refinement.setup import SETUP
+    from emenda.workflows.refinement.tempering import describe_sampling
 
     finished = read_json(folder / _SUMMARY) if (folder / _SUMMARY).exists() else None
     state = load_checkpoint(folder)

@@ -26,9 +26,9 @@ from emenda.simulation.unbiased import Sampling, advance
 from emenda.structure.sources import AnyPath, as_paths, digest
 from emenda.structure.storing import load_structure, save_structure
 from emenda.units import format_time, parse_time
-from emenda.workflows.simulate_folder import SETUP, TOPOLOGY
-from emenda.workflows.simulate_settings import SimulateSettings
-from emenda.workflows.simulate_starts import Start, from_frames, from_models, model_files
+from emenda.workflows.simulating.folder import SETUP, TOPOLOGY
+from emenda.workflows.simulating.settings import SimulateSettings
+from emenda.workflows.simulating.starts import Start, from_frames, from_models, model_files
 
 _REPAIRED = f"{STATE}/repaired.npz"
 _FEWEST_TRAJECTORIES = 4

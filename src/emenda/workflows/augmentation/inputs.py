@@ -21,7 +21,7 @@ from emenda.runs.folder import file_digest
 from emenda.trajectories.system import System
 from emenda.units import format_time, parse_time
 from emenda.workflows.augmentation.settings import MOST_STATES, AugmentSettings, parse_residues
-from emenda.workflows.simulate_folder import spacing_of, topology_of, trajectories_of
+from emenda.workflows.simulating.folder import spacing_of, topology_of, trajectories_of
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 Trajectories = Paths | Mapping[str, Paths]

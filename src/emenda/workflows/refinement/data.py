@@ -24,7 +24,7 @@ from emenda.structure.model import Structure
 from emenda.structure.vectors import superposed
 from emenda.workflows.augmentation.observations import gather_evidence, in_stated_units, stated_values
 from emenda.workflows.augmentation.settings import parse_residues
-from emenda.workflows.refine_settings import SelectionSettings
+from emenda.workflows.refinement.settings import SelectionSettings
 
 _ROUNDS, _FRAMES, _STEPS = 10, 300, 15
 _PROBE = 0.05  # the share of each motion by which its effect is measured

@@ -26,9 +26,9 @@ from emenda.structure.model import Structure
 from emenda.structure.reading import read_structure
 from emenda.structure.vectors import core_superposed, rmsd
 from emenda.structure.writing import fits_pdb
-from emenda.workflows.refine_judges import Judges
-from emenda.workflows.refine_settings import SelectionSettings
-from emenda.workflows.refine_setup import Setup, write_model
+from emenda.workflows.refinement.judges import Judges
+from emenda.workflows.refinement.settings import SelectionSettings
+from emenda.workflows.refinement.setup import Setup, write_model
 
 SUMMARY = "summary.json"
 _FRAMES_COMPARED = 2000

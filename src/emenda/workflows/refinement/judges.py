@@ -9,11 +9,11 @@ from emenda.cryoem.maps import DensityMap
 from emenda.scoring.potential import Potential, load_potential
 from emenda.structure.model import Structure
 from emenda.structure.vectors import core_superposed
-from emenda.workflows.refine_map import map_scores
-from emenda.workflows.refine_settings import SelectionSettings
+from emenda.workflows.refinement.maps import map_scores
+from emenda.workflows.refinement.settings import SelectionSettings
 
 if TYPE_CHECKING:
-    from emenda.workflows.refine_data import Measurements
+    from emenda.workflows.refinement.data import Measurements
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Judges:
     def of(cls, reference: Structure, density: DensityMap | None, settings: SelectionSettings) -> "Judges":
         data = None
         if settings.data or settings.validate_on:
-            from emenda.workflows.refine_data import Measurements  # most runs need none of the NMR code
+            from emenda.workflows.refinement.data import Measurements  # most runs need none of the NMR code
 
             data = Measurements(reference, settings)
         return cls(reference, load_potential(settings.potential), density, data)

@@ -24,7 +24,7 @@ from emenda.structure.model import Structure
 from emenda.structure.sources import AnyPath, as_paths
 from emenda.structure.vectors import measure
 from emenda.tempering.ensemble import TemperatureRange
-from emenda.workflows.refine_inputs import load_inputs
+from emenda.workflows.refinement.inputs import load_inputs
 
 
 @dataclass(frozen=True, eq=False)

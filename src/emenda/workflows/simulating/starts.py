@@ -18,7 +18,7 @@ from emenda.structure.bonds import disulfides
 from emenda.structure.collections import each_model
 from emenda.structure.model import Structure
 from emenda.units import format_time
-from emenda.workflows.simulate_settings import MOST_TRAJECTORIES, SimulateSettings
+from emenda.workflows.simulating.settings import MOST_TRAJECTORIES, SimulateSettings
 
 
 class Start(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from emenda.settings import Settings, Time
-from emenda.workflows.refine_settings import Platform
+from emenda.workflows.refinement.settings import Platform
 
 MOST_TRAJECTORIES = 1000
 

@@ -15,9 +15,9 @@ from emenda.runs.folder import FORMAT
 from emenda.structure.model import Structure
 from emenda.structure.storing import load_structure, save_structure
 from emenda.structure.writing import fits_pdb, mmcif_text, pdb_text
-from emenda.workflows.refine_inputs import Inputs
-from emenda.workflows.refine_settings import RefineSettings
-from emenda.workflows.restraints import BuiltRestraint
+from emenda.workflows.refinement.inputs import Inputs
+from emenda.workflows.refinement.restraints import BuiltRestraint
+from emenda.workflows.refinement.settings import RefineSettings
 
 SETUP, GIVEN, REFERENCE = "setup.json", "start.npz", "reference.npz"
 MAP, WITNESSES = "map.npz", "witnesses.npz"

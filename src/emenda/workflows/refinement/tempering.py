@@ -31,9 +31,9 @@ from emenda.tempering.ensemble import windows
 from emenda.tempering.mean_energy import EnergySamples
 from emenda.tempering.reweighting import cold_weights, effective_size
 from emenda.units import format_time, parse_time
-from emenda.workflows.refine_judges import Judges
-from emenda.workflows.refine_settings import RefineSettings, SelectionSettings
-from emenda.workflows.restraints import BuiltRestraint
+from emenda.workflows.refinement.judges import Judges
+from emenda.workflows.refinement.restraints import BuiltRestraint
+from emenda.workflows.refinement.settings import RefineSettings, SelectionSettings
 
 _MAP_STRENGTH, _MAP_MARGIN = 3.0, 8.0  # kJ/mol for an atom in full density, and Å
 _ENSEMBLE, _ENSEMBLE_SIZE = "room_temperature.pdb", 50
