@@ -24,14 +24,18 @@ from emenda.simulation.platforms import GPU_PLATFORMS, choose_platform
 from emenda.simulation.protocols import PROTOCOLS
 from emenda.structure.writing import pdb_text
 from emenda.tempering.diagnostics import crossings
-from emenda.tempering.ensemble import to_beta
+from emenda.tempering.ensemble import TemperatureRange, to_beta
 from emenda.workflows.refinement.inputs import load_inputs
 
 RUNGS = 30
 
 
-def emenda_trips(inputs, platform, folder, seconds):
-    with prepared_run(inputs, "explicit", platform, folder, copies=1, equilibration=8, scan=12) as (run, state):
+def emenda_trips(inputs, max_strength, platform, folder, seconds):
+    span = TemperatureRange(max_strength=max_strength)
+    with prepared_run(inputs, "explicit", platform, folder, copies=1, equilibration=8, scan=12, span=span) as (
+        run,
+        state,
+    ):
         run.advance(state, run.protocol.walk_interval)
         began = time.perf_counter()
         while time.perf_counter() - began < seconds:
@@ -81,18 +85,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--platform", default="auto")
     parser.add_argument("--seconds", type=float, default=300)
-    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--rows", type=int, default=4, help="stop after so many")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, platform, protein = Path(scratch), choose_platform(options.platform), villin()
         (folder / "peptide.pdb").write_text(pdb_text(protein.subset(np.isin(protein.residue_of, range(14, 19)))))
         inputs = load_inputs(folder / "peptide.pdb", [], drop_ligands=False)
-        runs = {"Emenda, `explicit`": lambda: emenda_trips(inputs, platform, folder / "run", options.seconds)}
-        for name in [] if options.no_peer else PROTOCOLS:
+        runs = {
+            f"Emenda, `explicit`, {label}": partial(
+                emenda_trips, inputs, strength, platform, folder / label, options.seconds
+            )
+            for label, strength in (("no restraint", 0), ("under the SBM", 12))
+        }
+        for name in PROTOCOLS:
             label = f"ExpandedEnsembleSampler, step and friction of `{name}`"
             runs[label] = partial(peer_trips, inputs.repaired.structure, name, platform, options.seconds)
         print(f"| {platform} | Atoms | Simulated, ps | Crossings | Round trips an hour |\n|---|---|---|---|---|")
-        for label, run in runs.items():
+        for label, run in list(runs.items())[: options.rows]:
             atoms, simulated, count, seconds = run()
             print(f"| {label} | {atoms:,} | {simulated:.0f} | {count} | {count / 2 * 3600 / seconds:.0f} |", flush=True)
 

@@ -86,7 +86,7 @@ def test_a_rigid_fit_undoes_a_shift_and_a_turn(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("true", "found"), [(4, 4), (9, 8.8)])
+@pytest.mark.parametrize(("true", "found"), [(4, 4.8), (9, 8.8)])
 def test_a_resolution_stated_far_too_sharp_is_noticed(tmp_path, true, found):
     density = read_map(write_mrc(tmp_path / "map.mrc", NATIVE.xyz, resolution=true), 4, NATIVE.xyz)
     assert apparent_resolution(NATIVE.xyz, density) == pytest.approx(found)

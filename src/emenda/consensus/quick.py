@@ -27,8 +27,8 @@ def quick_candidates(evidence: Evidence, seed: int, count: int = 5) -> tuple[lis
     readings = [
         ("the consensus near the start", usual, None),
         ("a cautious step toward that consensus", replace(usual, locality=12, trust=0.7), None),
-        ("the consensus of the best-scoring members", replace(usual, rank_scale=0.05, trust=0), None),
         ("the consensus of the whole ensemble", replace(usual, locality=0, rank_scale=2, trust=0), None),
+        ("the consensus of the best-scoring members", replace(usual, rank_scale=0.05, trust=0), None),
         ("the consensus near the best rival fold", replace(usual, locality=6, trust=0), _rival(evidence, main)),
     ]
     rng = np.random.default_rng(seed)

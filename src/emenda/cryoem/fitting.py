@@ -30,10 +30,10 @@ def rigid_fit(xyz: Floats, density: DensityMap) -> Floats:
 
 
 def apparent_resolution(xyz: Floats, density: DensityMap) -> float:
-    """The stated resolution, unless the map is far blurrier than atoms of that width would make it."""
-    tried = density.resolution * np.array([1, 1.3, 1.7, 2.2, 2.8])
+    """A little worse than stated, since atoms move, unless the map is far blurrier than even that."""
+    tried = density.resolution * np.array([1.2, 1.7, 2.2, 2.8])
     best = max(tried, key=lambda resolution: Correlation(replace(density, resolution=resolution))(xyz))
-    return float(best) if best > tried[2] else density.resolution
+    return float(best if best > tried[1] else tried[0])
 
 
 def pull(density: DensityMap, atom_count: int) -> Floats:

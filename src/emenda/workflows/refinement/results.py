@@ -78,7 +78,7 @@ def finish(
     from emenda.report.refine import write_report  # matplotlib is slow to import
 
     given, relax = setup.given, Relaxer(ideal_geometry(setup.given), setup.reference)
-    models = _relaxed_models(candidates, partial(relax, firmly=judges.data is not None), setup)
+    models = _relaxed_models(candidates, partial(relax, firmly=bool(judges.data or judges.density)), setup)
     summary: dict[str, Any] = (
         setup.description | {"warnings": []} | account | judges.verdicts(given.xyz, models[0][1].xyz)
     )
