@@ -28,7 +28,8 @@ def fit_to_map(
 ) -> list[Candidate]:
     """Candidates, best first: whole domains move in the blurred map, and the rest is annealed in the sharp one."""
     with progress("Fitting into the map", _COARSE_TRIES + MODEL_COUNT - 1) as bar:
-        blurred, moves = Correlation(density.blurred(COARSE_RESOLUTIONS[-1])), []
+        blurred = Correlation(density.blurred(COARSE_RESOLUTIONS[-1]))
+        moves: list[Structure] = []
         # A domain can land the wrong way round, so there are several tries; but a model that is in place needs none.
         while len(moves) < _COARSE_TRIES:
             moved = relax(_move_domains(start, density, rng))
