@@ -97,7 +97,7 @@ def test_the_command_reports_a_tempered_run_at_every_stage(cli, tmp_path):
     folder = shutil.copytree(TEMPERED, tmp_path / "run")
 
     def report():
-        (folder / "report.html").unlink()
+        (folder / "report.html").unlink(missing_ok=True)
         assert cli("report", folder)[:2] == (0, f"{folder / 'report.html'}\n")
         return (folder / "report.html").read_text("utf-8")
 
