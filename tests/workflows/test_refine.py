@@ -72,6 +72,7 @@ def test_with_no_evidence_quick_only_repairs_and_says_so(cli, tmp_path):
         (["--time", "5ns"], "--protocol explicit"),
         (["--protocol", "explicit", "--time", "5"], "200ps, 5ns"),
         (["--copies", "0"], "--copies"),
+        (["--data", "j.dat", "--residues", "abc"], "2-27,30-55"),
         (["--map", "map.mrc"], "--resolution"),
         (["--map", "map.mrc", "--resolution", "4", "--protocol", "paper"], "as published"),
         (["--native", "absent.pdb"], "absent.pdb"),

@@ -25,7 +25,9 @@ def test_couplings_are_reported_as_karplus_gives_them_and_a_wrong_residue_is_ref
     cosines = np.cos(dihedral(xyz[:-1, 2], xyz[1:, 0], xyz[1:, 1], xyz[1:, 2]) - np.pi / 3)
     couplings = 7.97 * cosines**2 - 1.26 * cosines + 0.63 + 0.5
     table.write_text("".join(f"{r.number} {j:.3f}\n" for r, j in zip(start.residues[1:], couplings, strict=True)))
-    [row] = emenda.refine(start.name, out=tmp_path / "out", data=f"3j_hn_ha:{table}").summary["data"]
+    status, out, _ = cli("refine", start.name, "--data", f"3j_hn_ha:{table}", "--out", tmp_path / "out")
+    assert status == 0 and "5 3j_hn_ha (fit): RMS 0.5" in out
+    [row] = emenda.Refinement.open(tmp_path / "out").summary["data"]
     assert (row["measure"], row["before"]) == ("RMS", pytest.approx(0.5, abs=0.01))
     table.write_text("99 7.0\n")
     status, _, err = cli("refine", start.name, "--data", f"3j_hn_ha:{table}", "--out", tmp_path / "other")

@@ -41,6 +41,7 @@ def _checked_theta(theta: float | str) -> float | str:
     return theta
 
 
+Residues = Annotated[str, AfterValidator(_checked_residues)]
 Files = Annotated[tuple[str, ...], BeforeValidator(_one_or_more), Parameter(show_default=False)]
 
 
@@ -74,7 +75,7 @@ class AugmentSettings(Settings):
     """The rotational correlation time, for cross-correlated relaxation. By default, a scale is fitted."""
     residue_offset: int = 0
     """Added to the data's residue numbers, to give the topology's."""
-    residues: Annotated[str, AfterValidator(_checked_residues)] | None = None
+    residues: Residues | None = None
     """Use only data within these residues of the topology, such as 2-27,30-55."""
     per_frame: Files = ()
     """Tables of predictions by other programs, with a row for each frame and a column for each label."""

@@ -3,14 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 from pydantic import ConfigDict, Field
 
 from emenda.nmr.karplus import KarplusName
 from emenda.settings import Settings, Time
-from emenda.workflows.augmentation.settings import Files
+from emenda.workflows.augmentation.settings import Files, Residues
 
 Platform = Literal["auto", "CUDA", "HIP", "OpenCL", "CPU", "Reference"]
+
+# Headings in --help, after the main flags.
+_SELECTION = Parameter(group=Group.create_ordered("Selection"))
+_NMR = Parameter(group=Group.create_ordered("NMR data"))
 
 
 class SelectionSettings(Settings):
@@ -19,23 +23,23 @@ class SelectionSettings(Settings):
     # `validate` is a method of every pydantic model, so that setting has an alias.
     model_config = ConfigDict(populate_by_name=True)
 
-    native: Path | None = None
+    native: Annotated[Path | None, _SELECTION] = None
     """An experimental structure. It scores the result, and never steers it."""
-    max_temperature: Annotated[float, Field(gt=0)] = 300
+    max_temperature: Annotated[float, Field(gt=0), _SELECTION] = 300
     """Models are made from the frames at or below this, in K."""
-    clusters: Annotated[int, Field(ge=5, le=100)] = 10
+    clusters: Annotated[int, Field(ge=5, le=100), _SELECTION] = 10
     """The most clusters to divide those frames into."""
-    potential: Path | None = None
+    potential: Annotated[Path | None, _SELECTION] = None
     """A potential from `emenda train`, in place of the one that ships with Emenda."""
-    data: Files = ()
+    data: Annotated[Files, _NMR] = ()
     """NMR data, as for augment, by which frames are weighted."""
-    validate_on: Annotated[Files, Field(alias="validate"), Parameter(name="--validate")] = ()
+    validate_on: Annotated[Files, Field(alias="validate"), Parameter(name="--validate"), _NMR] = ()
     """NMR data that are predicted, but never fitted."""
-    karplus: KarplusName = "vogeli2007"
+    karplus: Annotated[KarplusName, _NMR] = "vogeli2007"
     """The coefficients for J couplings."""
-    residue_offset: int = 0
+    residue_offset: Annotated[int, _NMR] = 0
     """Added to the data's residue numbers, to give the start's."""
-    residues: str | None = None
+    residues: Annotated[Residues | None, _NMR] = None
     """Use only data within these residues, such as 2-27,30-55."""
 
 
