@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from browser import open_page
 from molecules import bent, peptide, tumbled, written
+from running import shorten, tiny_command
 
 import emenda
 from emenda.report.page import Viewer
@@ -93,8 +94,10 @@ def test_a_map_and_data_get_their_tables(quick):
     assert [table.rows[0][-2:] for table in section.blocks] == [["0.610", "0.830"], ["0.2", "0.31"]]
 
 
-def test_the_command_reports_a_tempered_run_at_every_stage(cli, tmp_path):
-    folder = shutil.copytree(TEMPERED, tmp_path / "run")
+def test_the_command_reports_a_tempered_run_at_every_stage(cli, tmp_path, monkeypatch):
+    folder = shutil.copytree(TEMPERED.parent, tmp_path / "stored") / TEMPERED.name
+    shorten(monkeypatch)
+    assert cli(*tiny_command("refine", folder, "--time", "0.8ps"))[0] == 0  # it was stored before its selection
 
     def report():
         (folder / "report.html").unlink(missing_ok=True)
