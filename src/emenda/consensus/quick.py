@@ -24,18 +24,17 @@ def quick_candidates(evidence: Evidence, seed: int, count: int = 5) -> tuple[lis
         return [Candidate(evidence.structure.xyz, "the start, repaired")], np.ones(1)
     usual = Recipe()
     main = find_consensus(evidence, usual)
-    readings = [
-        ("the consensus near the start", usual, None),
-        ("a cautious step toward that consensus", replace(usual, locality=12, trust=0.7), None),
-        ("the consensus of the whole ensemble", replace(usual, locality=0, rank_scale=2, trust=0), None),
-        ("the consensus of the best-scoring members", replace(usual, rank_scale=0.05, trust=0), None),
-        ("the consensus near the best rival fold", replace(usual, locality=6, trust=0), _rival(evidence, main)),
+    hedges = [
+        ("a cautious step toward that consensus", replace(usual, locality=12, trust=0.7), False),
+        ("the consensus of the whole ensemble", replace(usual, locality=0, rank_scale=2, trust=0), False),
+        ("the consensus of the best-scoring members", replace(usual, rank_scale=0.05, trust=0), False),
+        ("the consensus near the best rival fold", replace(usual, locality=6, trust=0), True),
     ]
     rng = np.random.default_rng(seed)
-    candidates = [
-        _candidate(evidence, find_consensus(evidence, recipe, origin), recipe, description, rng)
-        for description, recipe, origin in readings[:count]
-    ]
+    candidates = [_candidate(evidence, main, usual, "the consensus near the start", rng)]
+    for description, recipe, from_rival in hedges[: count - 1]:
+        consensus = find_consensus(evidence, recipe, _rival(evidence, main) if from_rival else None)
+        candidates.append(_candidate(evidence, consensus, recipe, description, rng))
     return candidates, main.weights
 
 

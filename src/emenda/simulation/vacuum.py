@@ -1,14 +1,12 @@
 """Dynamics of heavy atoms on the restraint alone, with which the quick protocol follows a map or NMR data."""
 
-from dataclasses import replace
-
 import numpy as np
 import openmm
 
 from emenda.arrays import Floats
 from emenda.cryoem.correlation import Correlation
 from emenda.restraints.sbm import SMOG_2_3, structure_based_model
-from emenda.restraints.terms import Terms
+from emenda.restraints.terms import Restraint
 from emenda.simulation.engine import Dynamics, Engine, Snapshot, new_seed
 from emenda.simulation.forces import add_restraint, soft_repulsion
 from emenda.structure.bonds import Bonds
@@ -27,8 +25,7 @@ def vacuum_engine(reference: Structure, *forces: openmm.Force) -> Engine:
     sbm = structure_based_model(reference, SMOG_2_3)
     wells = sbm.contacts._replace(widths=np.full(len(sbm.contacts.atoms), _WELL_WIDTH))
     rigid = sbm.rigid_dihedrals._replace(strengths=_RIGIDITY * sbm.rigid_dihedrals.strengths)
-    none: Terms = wells.where(np.zeros(len(wells.atoms), bool))
-    restraint = replace(sbm, rigid_dihedrals=rigid, contacts=none, wells=wells, repulsion=0)
+    restraint = Restraint(sbm.bonds, sbm.angles, rigid, sbm.flexible_dihedrals, wells=wells)
     system = openmm.System()
     for _ in reference.xyz:
         system.addParticle(_MASS)
