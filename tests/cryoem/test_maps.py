@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 import emenda
 from emenda.cryoem.correlation import Correlation
 from emenda.cryoem.fitting import apparent_resolution, pull, rigid_fit
-from emenda.cryoem.maps import read_map
+from emenda.cryoem.maps import read_map, write_map
+from emenda.cryoem.simulated import simulated_map
 from emenda.errors import InputError
 from emenda.simulation.forces import grid_force
 from emenda.simulation.vacuum import sample, vacuum_engine
@@ -72,13 +73,9 @@ def test_a_map_past_the_limit_is_refused_from_its_header(tmp_path, side, order, 
         read_map(tmp_path / "huge.mrc", 4, NATIVE.xyz)
 
 
-def test_a_start_far_outside_is_told_where_the_density_is(cli, tmp_path):
-    start, density = (
-        written(NATIVE.moved(NATIVE.xyz + 60), tmp_path / "far.pdb"),
-        write_mrc(tmp_path / "m.mrc", NATIVE.xyz),
-    )
-    status, _, err = cli("refine", start, "--map", density, "--resolution", "4", "--out", tmp_path / "out")
-    assert status == 2 and "outside the density" in err and "({:.0f}, ".format(*NATIVE.xyz.mean(axis=0)) in err
+def test_a_written_map_reads_back(tmp_path):
+    write_map(simulated_map(NATIVE.xyz, 4, noise=0.02, rng=np.random.default_rng(0)), tmp_path / "map.mrc")
+    assert Correlation(read_map(tmp_path / "map.mrc", 4, NATIVE.xyz))(NATIVE.xyz) > 0.9
 
 
 def test_the_gradient_matches_finite_differences(tmp_path):

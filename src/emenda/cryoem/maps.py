@@ -1,7 +1,8 @@
-"""Density on an even, upright grid around a model, from an MRC or CCP4 file."""
+"""Density on an even, upright grid, and the MRC or CCP4 file that it is cut from."""
 
+import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import gemmi
@@ -12,10 +13,14 @@ from emenda.arrays import Floats
 from emenda.errors import InputError
 
 MAX_VOXELS = 1024**3
-_MARGIN = 20.0  # Å around the start, for parts that must move
-_SIGMA_PER_RESOLUTION = 0.225  # of the Gaussian whose transform falls to 1/e at that resolution
+SIGMA_PER_RESOLUTION = 0.225
+"""The width of the Gaussian whose transform falls to 1/e at a resolution of 1."""
+_MARGIN = 14.0  # Å around a model, for parts that must move
 _POINTS_PER_RESOLUTION = 3.5
-_MOST_POINTS = 160**3
+_FINEST_SPACING = 0.6  # Å
+_MOST_POINTS = 220**3
+_SAMPLE_SIZE = 10**6
+_ORIGIN_WORDS = (50, 51, 52)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,45 +34,123 @@ class DensityMap:
     @property
     def sigma(self) -> float:
         """The width of one atom, in Å."""
-        return _SIGMA_PER_RESOLUTION * self.resolution
+        return SIGMA_PER_RESOLUTION * self.resolution
 
     def at(self, xyz: Floats) -> Floats:
         return ndimage.map_coordinates(self.values, ((xyz - self.origin) / self.spacing).T, order=1)
 
     def cropped(self, xyz: Floats, margin: float) -> "DensityMap":
         low = np.maximum((xyz.min(axis=0) - margin - self.origin) // self.spacing, 0).astype(int)
-        high = ((xyz.max(axis=0) + margin - self.origin) // self.spacing).astype(int) + 2
+        high = np.maximum((xyz.max(axis=0) + margin - self.origin) // self.spacing + 2, 0).astype(int)
         values = self.values[tuple(map(slice, low, high))]
         return DensityMap(values, self.origin + low * self.spacing, self.spacing, self.resolution)
 
     def blurred(self, resolution: float) -> "DensityMap":
         """As it would be at `resolution`, if that is worse than its own."""
-        extra = _SIGMA_PER_RESOLUTION * np.sqrt(max(resolution**2 - self.resolution**2, 0))
-        values = ndimage.gaussian_filter(self.values, extra / self.spacing, mode="constant")
+        extra = SIGMA_PER_RESOLUTION * np.sqrt(max(resolution**2 - self.resolution**2, 0))
+        values = self.smoothed(extra).values
         resolution = max(resolution, self.resolution)
         stride = max(int(resolution / _POINTS_PER_RESOLUTION / self.spacing + 0.2), 1)
         return DensityMap(values[::stride, ::stride, ::stride], self.origin, self.spacing * stride, resolution)
 
+    def smoothed(self, sigma: float) -> "DensityMap":
+        """By a Gaussian of that width in Å."""
+        return self.holding(ndimage.gaussian_filter(self.values, sigma / self.spacing, mode="constant", truncate=3))
 
-def read_map(path: Path, resolution: float, around: Floats) -> DensityMap:
-    """The part of a map about (N, 3) atoms, with the solvent's level as zero."""
+    def holding(self, values: Floats) -> "DensityMap":
+        """The same grid with other values."""
+        return replace(self, values=values)
+
+    def spread(self, xyz: Floats, weights: Floats | float = 1.0) -> "DensityMap":
+        """The same grid with (N, 3) points in it, each shared among the eight nodes about it."""
+        places, values = (xyz - self.origin) / self.spacing, np.zeros(self.values.shape, np.float32)
+        for corner in itertools.product((0, 1), repeat=3):
+            nodes = np.floor(places).astype(int) + corner
+            shares = weights * np.prod(1 - np.abs(places - nodes), axis=1)
+            inside = ((nodes >= 0) & (nodes < values.shape)).all(axis=1)
+            np.add.at(values, tuple(nodes[inside].T), shares[inside].astype(np.float32))
+        return self.holding(values)
+
+    def frequencies(self) -> Floats:
+        """In 1/Å, of each term of the real Fourier transform of `values`."""
+        *first, last = self.values.shape
+        x, y, z = np.ix_(*(np.fft.fftfreq(count) for count in first), np.fft.rfftfreq(last))
+        return (np.sqrt(x**2 + y**2 + z**2) / self.spacing).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """A whole map on the grid of its file, with the solvent at 0 and the densest voxel at 1."""
+
+    path: Path
+    values: Floats
+    """Indexed by x, y and z."""
+    to_space: Floats
+    """(3, 3) From a column of indices to Å."""
+    origin: Floats
+
+    @property
+    def voxel(self) -> float:
+        """The longest side of one, in Å."""
+        return float(np.linalg.norm(self.to_space, axis=0).max())
+
+    @property
+    def corners(self) -> Floats:
+        """(8, 3) Of its box, in Å."""
+        return self.origin + _corners(np.zeros(3), np.array(self.values.shape) - 1.0) @ self.to_space.T
+
+    def around(self, xyz: Floats, resolution: float) -> DensityMap:
+        """The part about (N, 3) atoms, on a grid that is fine enough to fit them in."""
+        low, high = xyz.min(axis=0) - _MARGIN, xyz.max(axis=0) + _MARGIN
+        coarsest = float(np.cbrt(np.prod(high - low) / _MOST_POINTS))
+        return self.between(low, high, max(resolution / _POINTS_PER_RESOLUTION, _FINEST_SPACING, coarsest), resolution)
+
+    def between(self, low: Floats, high: Floats, spacing: float, resolution: float, order: int = 3) -> DensityMap:
+        """The box with those corners, by splines of that `order`. What lies outside the file is solvent."""
+        shape, to_index = tuple(np.ceil((high - low) / spacing).astype(int) + 1), np.linalg.inv(self.to_space)
+        reach = (_corners(low - 3 * spacing, high + 3 * spacing) - self.origin) @ to_index.T
+        first = np.maximum(reach.min(axis=0) - 2, 0).astype(int)
+        part = self.values[tuple(map(slice, first, np.maximum(reach.max(axis=0) + 4, 0).astype(int)))]
+        # Voxels that are far finer than the new grid are pooled, or their noise would be aliased into it.
+        pool = np.maximum(spacing / np.linalg.norm(self.to_space, axis=0) + 0.25, 1).astype(int)
+        if (part := _pooled(part, pool)).size == 0:
+            return DensityMap(np.zeros(shape, np.float32), low, spacing, resolution)
+        matrix = (to_index * spacing / pool[:, None]).round(9)
+        offset = (to_index @ (low - self.origin) - first - (pool - 1) / 2) / pool
+        if np.count_nonzero(matrix) == 3:
+            matrix = matrix.diagonal()  # for SciPy's faster way
+        return DensityMap(ndimage.affine_transform(part, matrix, offset, shape, order=order), low, spacing, resolution)
+
+
+def read_reconstruction(path: Path) -> Reconstruction:
+    """From an MRC or CCP4 file, whatever the order of its axes, and the scale, offset and sign of its values."""
     values, to_space, origin = _read(path)
     if values.min() == values.max():
         raise InputError(f"{path} is empty: all its values are the same. Give the reconstruction, not a blank mask.")
-    values -= np.median(values.ravel("K")[:: values.size // 10**6 + 1])
-    low, high = around.min(axis=0) - _MARGIN, around.max(axis=0) + _MARGIN
-    spacing = max(resolution / _POINTS_PER_RESOLUTION, 0.7, float(np.cbrt(np.prod(high - low) / _MOST_POINTS)))
-    shape, to_index = tuple(np.ceil((high - low) / spacing).astype(int) + 1), np.linalg.inv(to_space)
-    part = ndimage.affine_transform(values, to_index * spacing, to_index @ (low - origin), shape, order=1)
-    density = DensityMap(part, low, spacing, resolution)
-    level = 0.1 * np.quantile(values[values > 0], 0.999) if values.max() > 0 else np.inf
-    if (density.blurred(8).at(around) > 0.3 * level).mean() < 0.2:
-        centre = origin + to_space @ ndimage.center_of_mass(values > level)
-        raise InputError(
-            f"{path}: the start lies outside the density, which is centred on {_point(centre)} Å, while the start is "
-            f"centred on {_point(around.mean(axis=0))} Å. Place it roughly in the map first, as with ChimeraX's fitmap."
-        )
-    return density
+    stride = math.ceil(np.cbrt(values.size / _SAMPLE_SIZE))
+    sample = values[::stride, ::stride, ::stride].astype(float)
+    level = np.median(sample)
+    # Molecules lie on the side of the longer tail, which is the lower one if the contrast is inverted.
+    is_inverted = ((ndimage.uniform_filter(sample) - sample.mean()) ** 3).sum() < 0 and values.min() < level
+    values -= level
+    values /= values.min() if is_inverted else np.abs(values).max()
+    return Reconstruction(path, values, to_space, origin)
+
+
+def read_map(path: Path, resolution: float, around: Floats) -> DensityMap:
+    """The part of a map about (N, 3) atoms, with the solvent's level as zero."""
+    return read_reconstruction(path).around(around, resolution)
+
+
+def write_map(density: DensityMap, path: Path) -> None:
+    """As an MRC file."""
+    cell = gemmi.UnitCell(*(density.spacing * np.array(density.values.shape)), 90, 90, 90)
+    stored = gemmi.Ccp4Map()
+    stored.grid = gemmi.FloatGrid(density.values.astype(np.float32), cell, gemmi.SpaceGroup("P1"))
+    stored.update_ccp4_header()
+    for word, value in zip(_ORIGIN_WORDS, density.origin, strict=True):
+        stored.set_header_float(word, value)
+    stored.write_ccp4_map(str(path))
 
 
 def _read(path: Path) -> tuple[Floats, Floats, Floats]:
@@ -77,9 +160,13 @@ def _read(path: Path) -> tuple[Floats, Floats, Floats]:
         stored = gemmi.read_ccp4_map(str(path))
         stored.setup(0, gemmi.MapSetup.ReorderOnly)
         first, sampling = (np.array([stored.header_i32(word + axis) for axis in range(3)]) for word in (5, 8))
-        to_space = np.array(stored.grid.unit_cell.orth.mat.tolist()) / sampling
-        if not stored.grid.unit_cell.is_crystal() or not np.isfinite(to_space).all():
+        if not stored.grid.unit_cell.is_crystal() or (sampling <= 0).any():
             raise ValueError("its header gives no voxel size")
+        to_space = np.array(stored.grid.unit_cell.orth.mat.tolist()) / sampling
+        if not np.isfinite(to_space).all() or np.linalg.det(to_space) <= 0:
+            raise ValueError("its header gives no voxel size")
+        if min(stored.grid.shape) < 4:
+            raise ValueError("it is an image, not a volume")
     except MemoryError:
         raise InputError(f"{path} is too large for this machine's memory. Crop it around the model.") from None
     except (OSError, EOFError, RuntimeError, ValueError) as error:
@@ -87,8 +174,11 @@ def _read(path: Path) -> tuple[Floats, Floats, Floats]:
             f"{path} cannot be read as a map: {error}. Give an MRC or CCP4 file, cropped if huge."
         ) from None
     # MRC files place themselves by the origin words, which gemmi ignores; CCP4 files, by their first indices.
-    origin = np.array([stored.header_float(word) for word in (50, 51, 52)])
-    return np.nan_to_num(stored.grid.array, copy=False), to_space, origin if origin.any() else to_space @ first
+    origin = np.nan_to_num([stored.header_float(word) for word in _ORIGIN_WORDS], posinf=0, neginf=0)
+    values = stored.grid.array
+    if not np.isfinite(values.min()) or not np.isfinite(values.max()):
+        np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    return values, to_space, origin if origin.any() else to_space @ first
 
 
 def _refuse_huge(path: Path) -> None:
@@ -98,5 +188,15 @@ def _refuse_huge(path: Path) -> None:
         raise ValueError("its header gives more than 1024³ voxels")
 
 
-def _point(xyz: Floats) -> str:
-    return "({:.0f}, {:.0f}, {:.0f})".format(*xyz)
+def _corners(low: Floats, high: Floats) -> Floats:
+    return np.array(list(itertools.product(*zip(low, high, strict=True))))
+
+
+def _pooled(values: Floats, sizes: np.ndarray) -> Floats:
+    """The means of whole blocks of these three sizes."""
+    for axis, size in reversed(list(enumerate(sizes.tolist()))):
+        if size > 1:
+            rows = np.moveaxis(values, axis, 0)
+            end = len(rows) // size * size
+            values = np.moveaxis(sum(rows[first:end:size] for first in range(size)) / np.float32(size), 0, axis)
+    return values
