@@ -73,8 +73,11 @@ def test_a_model_that_has_left_its_map_correlates_less(cli, tmp_path):
     files = written(villin(), tmp_path / "right.pdb"), written(bent(villin(), 3, 0), tmp_path / "wrong.pdb")
     right, wrong = emenda.validate(files, map=density, resolution=4)
     assert right.map_correlation > 0.98 > 0.9 > wrong.map_correlation
-    status, _, error = cli("validate", files[0], "--map", density)
-    assert status == 2 and "--resolution" in error
+    assert right.q_score > wrong.q_score + 0.1
+    status, out, error = cli("validate", files[0], "--map", density, "--json")
+    [row] = json.loads(out)
+    assert status == 0 and "estimated" in error and row["map_resolution"] == pytest.approx(4, rel=0.15)
+    assert [fit["residue"] for fit in row["map_residues"]] == [str(residue) for residue in villin().residues]
 
 
 def test_an_unknown_ligand_clashes_by_its_heavy_atoms(cli, tmp_path):

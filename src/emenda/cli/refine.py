@@ -35,6 +35,7 @@ def print_refinement(refinement: "Refinement") -> None:
         print(f"Model {rank} differs {model.difference}.")
     if fit := results.map:
         print(f"\nCorrelation with the map: {fit.correlation_before:.3f} → {fit.correlation_after:.3f}")
+        print(f"Q-score: {fit.q_score_before:.3f} → {fit.q_score_after:.3f}")
     for row in results.data:
         print(f"{row.file}, {row.count} {row.kind} ({row.role}): {row.measure} {row.before:.3g} → {row.after:.3g}")
     if native := results.native:

@@ -15,6 +15,7 @@ _FIGURES = [
     ("ramachandran_outliers", "Rama outliers/%", 2),
     ("rotamer_outliers", "rotamer outliers/%", 2),
     ("map_correlation", "map correlation", 3),
+    ("q_score", "Q-score", 3),
 ]
 
 

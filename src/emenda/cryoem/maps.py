@@ -7,9 +7,10 @@ from pathlib import Path
 
 import gemmi
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
+from scipy.spatial import KDTree
 
-from emenda.arrays import Floats
+from emenda.arrays import Floats, Ints
 from emenda.errors import InputError
 
 MAX_VOXELS = 1024**3
@@ -39,11 +40,16 @@ class DensityMap:
     def at(self, xyz: Floats) -> Floats:
         return ndimage.map_coordinates(self.values, ((xyz - self.origin) / self.spacing).T, order=1)
 
-    def cropped(self, xyz: Floats, margin: float) -> "DensityMap":
+    def box(self, xyz: Floats, margin: float) -> tuple[slice, ...]:
+        """The nodes within `margin` Å of the box about (N, 3) points."""
         low = np.maximum((xyz.min(axis=0) - margin - self.origin) // self.spacing, 0).astype(int)
         high = np.maximum((xyz.max(axis=0) + margin - self.origin) // self.spacing + 2, 0).astype(int)
-        values = self.values[tuple(map(slice, low, high))]
-        return DensityMap(values, self.origin + low * self.spacing, self.spacing, self.resolution)
+        return tuple(map(slice, low, high))
+
+    def cropped(self, xyz: Floats, margin: float) -> "DensityMap":
+        box = self.box(xyz, margin)
+        origin = self.origin + self.spacing * np.array([side.start for side in box])
+        return DensityMap(self.values[box], origin, self.spacing, self.resolution)
 
     def blurred(self, resolution: float) -> "DensityMap":
         """As it would be at `resolution`, if that is worse than its own."""
@@ -70,6 +76,13 @@ class DensityMap:
             inside = ((nodes >= 0) & (nodes < values.shape)).all(axis=1)
             np.add.at(values, tuple(nodes[inside].T), shares[inside].astype(np.float32))
         return self.holding(values)
+
+    def nodes_near(self, xyz: Floats, reach: float) -> tuple[Ints, Ints]:
+        """The (K, 3) indices of those within `reach` Å of (N, 3) points, and (K,) the point that is nearest to each."""
+        side = 2 * math.ceil(reach / self.spacing) + 1
+        nodes = np.argwhere(ndimage.maximum_filter(self.spread(xyz).values > 0, side))
+        gaps, nearest = KDTree(xyz).query(self.origin + self.spacing * nodes, distance_upper_bound=reach)
+        return nodes[np.isfinite(gaps)], nearest[np.isfinite(gaps)]
 
     def frequencies(self) -> Floats:
         """In 1/Å, of each term of the real Fourier transform of `values`."""
@@ -103,7 +116,15 @@ class Reconstruction:
         """The part about (N, 3) atoms, on a grid that is fine enough to fit them in."""
         low, high = xyz.min(axis=0) - _MARGIN, xyz.max(axis=0) + _MARGIN
         coarsest = float(np.cbrt(np.prod(high - low) / _MOST_POINTS))
-        return self.between(low, high, max(resolution / _POINTS_PER_RESOLUTION, _FINEST_SPACING, coarsest), resolution)
+        spacing = max(resolution / _POINTS_PER_RESOLUTION, _FINEST_SPACING, coarsest)
+        counts = np.array([fft.next_fast_len(math.ceil(side / spacing), real=True) for side in high - low])
+        low = (low + high - spacing * counts) / 2
+        return self.between(low, low + spacing * (counts - 1.5), spacing, resolution)
+
+    def on(self, grid: DensityMap) -> DensityMap:
+        """The part on the grid of another map."""
+        high = grid.origin + grid.spacing * (np.array(grid.values.shape) - 1.5)
+        return self.between(grid.origin, high, grid.spacing, grid.resolution)
 
     def between(self, low: Floats, high: Floats, spacing: float, resolution: float, order: int = 3) -> DensityMap:
         """The box with those corners, by splines of that `order`. What lies outside the file is solvent."""
@@ -113,8 +134,9 @@ class Reconstruction:
         part = self.values[tuple(map(slice, first, np.maximum(reach.max(axis=0) + 4, 0).astype(int)))]
         # Voxels that are far finer than the new grid are pooled, or their noise would be aliased into it.
         pool = np.maximum(spacing / np.linalg.norm(self.to_space, axis=0) + 0.25, 1).astype(int)
-        if (part := _pooled(part, pool)).size == 0:
+        if (part.shape < pool).any():
             return DensityMap(np.zeros(shape, np.float32), low, spacing, resolution)
+        part = _pooled(part, pool)
         matrix = (to_index * spacing / pool[:, None]).round(9)
         offset = (to_index @ (low - self.origin) - first - (pool - 1) / 2) / pool
         if np.count_nonzero(matrix) == 3:
@@ -144,7 +166,8 @@ def read_map(path: Path, resolution: float, around: Floats) -> DensityMap:
 
 def write_map(density: DensityMap, path: Path) -> None:
     """As an MRC file."""
-    cell = gemmi.UnitCell(*(density.spacing * np.array(density.values.shape)), 90, 90, 90)
+    a, b, c = density.spacing * np.array(density.values.shape)
+    cell = gemmi.UnitCell(a, b, c, 90, 90, 90)
     stored = gemmi.Ccp4Map()
     stored.grid = gemmi.FloatGrid(density.values.astype(np.float32), cell, gemmi.SpaceGroup("P1"))
     stored.update_ccp4_header()
@@ -192,11 +215,11 @@ def _corners(low: Floats, high: Floats) -> Floats:
     return np.array(list(itertools.product(*zip(low, high, strict=True))))
 
 
-def _pooled(values: Floats, sizes: np.ndarray) -> Floats:
+def _pooled(values: Floats, sizes: Ints) -> Floats:
     """The means of whole blocks of these three sizes."""
     for axis, size in reversed(list(enumerate(sizes.tolist()))):
         if size > 1:
             rows = np.moveaxis(values, axis, 0)
             end = len(rows) // size * size
-            values = np.moveaxis(sum(rows[first:end:size] for first in range(size)) / np.float32(size), 0, axis)
+            values = np.moveaxis(rows[:end].reshape(-1, size, *rows.shape[1:]).mean(axis=1), 0, axis)
     return values

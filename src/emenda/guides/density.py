@@ -10,7 +10,6 @@ from emenda.cryoem.correlation import Correlation
 from emenda.cryoem.fitting import COARSE_RESOLUTIONS, apparent_resolution, pull, rigid_fit
 from emenda.cryoem.maps import DensityMap
 from emenda.guides.guide import Guidance, Guide
-from emenda.results.refinement import MapFit
 from emenda.runs.progress import Bar, progress
 from emenda.selection.averaging import average
 from emenda.selection.blind import MODEL_COUNT, Candidate
@@ -52,16 +51,6 @@ class MapGuide(Guide):
         runs.sort(key=lambda frames: (earlier.scores(start, frames) + _misfit(start, frames, correlation)).mean())
         overall = Candidate(average(start, np.concatenate(runs)), f"the average of {len(runs)} annealings in the map")
         return [overall, *(Candidate(average(start, frames), "one annealing in the map") for frames in runs)]
-
-    def fits(self, before: Floats, after: Floats) -> list[MapFit]:
-        correlation = Correlation(self.density)
-        fit = MapFit(
-            file=self.file,
-            resolution=self.density.resolution,
-            correlation_before=round(correlation(before), 4),
-            correlation_after=round(correlation(after), 4),
-        )
-        return [fit]
 
     def vacuum_forces(self, model: Structure) -> list[openmm.Force]:
         return [correlation_force(Correlation(self.density), _HOLDING_STRENGTH * len(model.xyz))]

@@ -9,7 +9,8 @@ import numpy as np
 import openmm
 
 from emenda.arrays import Floats, Ints
-from emenda.results.refinement import DataFit, MapFit
+from emenda.results.maps import MapFit
+from emenda.results.refinement import DataFit
 from emenda.scoring.potential import Potential
 from emenda.selection.blind import Candidate
 from emenda.simulation.relaxation import Relaxer
@@ -28,9 +29,13 @@ class Guide(ABC):
     def move(self, model: Structure, relax: Relaxer, earlier: "Guidance", rng: np.random.Generator) -> list[Candidate]:
         """Candidates that agree with it better than `model` does, best first. `earlier` has moved `model` already."""
 
-    @abstractmethod
     def fits(self, before: Floats, after: Floats) -> Sequence[MapFit | DataFit]:
         """How well two (N, 3) conformations agree with it."""
+        return []
+
+    def confidence(self, model: Structure, prior: Floats | None) -> Floats | None:
+        """(R,) How far to trust each residue, 0-100, given also what was known without it."""
+        return prior
 
     def vacuum_forces(self, model: Structure) -> list[openmm.Force]:
         """Those that keep `model` in agreement while a later guide moves it."""
@@ -73,6 +78,11 @@ class Guidance:
 
     def fits(self, before: Floats, after: Floats) -> list[MapFit | DataFit]:
         return [fit for guide in self.guides for fit in guide.fits(before, after)]
+
+    def confidence(self, model: Structure, prior: Floats | None) -> Floats | None:
+        for guide in self.guides:
+            prior = guide.confidence(model, prior)
+        return prior
 
     def vacuum_forces(self, model: Structure) -> list[openmm.Force]:
         return [force for guide in self.guides for force in guide.vacuum_forces(model)]

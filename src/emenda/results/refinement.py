@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from emenda.results.maps import MapFit, MapPlacement
 from emenda.results.record import IF_ANY, Record
 from emenda.results.sampling import ColdEnsemble, Sampling, Selection
 
@@ -87,15 +88,6 @@ class Model(Record):
     interfaces: list[Interface] = []
 
 
-class MapFit(Record):
-    """The correlation with a map, of the start and of model 1."""
-
-    file: str
-    resolution: float
-    correlation_before: float
-    correlation_after: float
-
-
 class DataFit(Record):
     """The misfit to one kind of measurement in one file, of the start and of model 1."""
 
@@ -160,6 +152,7 @@ class Results(Record):
     selection: Annotated[Selection | None, IF_ANY] = None
     # The first release wrote {} for none.
     room_temperature_ensemble: Annotated[ColdEnsemble | None, IF_ANY, BeforeValidator(lambda x: x or None)] = None
+    placement: Annotated[MapPlacement | None, IF_ANY] = None
     map: Annotated[MapFit | None, IF_ANY] = None
     data: Annotated[list[DataFit], IF_ANY] = []
     native: Annotated[NativeComparison | None, IF_ANY] = None

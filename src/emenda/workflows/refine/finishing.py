@@ -11,7 +11,8 @@ from emenda import __version__
 from emenda.arrays import Flags, Floats
 from emenda.consensus.interfaces import interfaces, with_poses_judged
 from emenda.guides.guide import Guidance
-from emenda.results.refinement import DataFit, MapFit, Model, Results
+from emenda.results.maps import MapFit
+from emenda.results.refinement import DataFit, Model, Results
 from emenda.runs.progress import note, progress
 from emenda.selection.blind import MODEL_COUNT, Candidate
 from emenda.selection.differences import difference
@@ -20,7 +21,7 @@ from emenda.structure.geometry.vectors import core_superposed, rmsd
 from emenda.structure.model import Structure
 from emenda.structure.writing import fits_pdb
 from emenda.workflows.refine.folder import Setup
-from emenda.workflows.refine.model_files import remove_model, write_ranked_model
+from emenda.workflows.refine.model_files import remove_model, write_ranked_model, write_residue_table
 from emenda.workflows.refine.native import Native
 from emenda.workflows.refine.results import SUMMARY, Refinement
 from emenda.workflows.refine.settings import SelectionSettings
@@ -75,9 +76,14 @@ class Finisher:
             map=next((fit for fit in fits if isinstance(fit, MapFit)), None),
             data=[fit for fit in fits if isinstance(fit, DataFit)],
             native=self.native and self.native.compare(start, structures, frames, self.folder),
-            warnings=[*results.warnings, *_warnings(models)],
+            warnings=[
+                *results.warnings,
+                *(results.placement.doubts() if results.placement else ()),
+                *_warnings(models),
+            ],
         )
         results.write(self.folder / SUMMARY)
+        write_residue_table(self.folder, start, results)
         write_report(self.folder, results)
         for warning in results.warnings:
             note(f"warning: {warning}")
@@ -89,6 +95,7 @@ class Finisher:
         contacts = [] if known is None else interfaces(start, xyz, setup.members, known)
         if known is not None and len(setup.members.traces) > 1:
             known = with_poses_judged(start, known, contacts)
+        known = self.guidance.confidence(model, known)
         confidence = np.zeros(len(start.residues)) if known is None else known.round(2)
         others = np.setdiff1d(np.arange(len(start.residues)), start.amino_acids)
         return Model(

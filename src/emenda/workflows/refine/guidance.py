@@ -1,23 +1,36 @@
 """From flags to guides."""
 
+from emenda.cryoem.docking import Docking
 from emenda.cryoem.maps import DensityMap
+from emenda.cryoem.neighbours import ownership
 from emenda.errors import InputError
-from emenda.guides.density import MapGuide
+from emenda.guides.docking import DockedMapGuide
 from emenda.guides.guide import Guide
 from emenda.structure.model import Structure
 from emenda.workflows.refine.settings import SelectionSettings
 
 
 def guides_for(
-    structure: Structure, map_file: str, density: DensityMap | None, settings: SelectionSettings
+    structure: Structure,
+    map_file: str,
+    density: DensityMap | None,
+    settings: SelectionSettings,
+    docking: Docking | None = None,
 ) -> tuple[Guide, ...]:
     """In the order in which they move a model."""
-    guides: list[Guide] = [MapGuide(map_file, density)] if density else []
+    guides: list[Guide] = [_map_guide(structure, map_file, density, docking)] if density else []
     if settings.data:
         guides.append(_data_guide(structure, settings))
     elif settings.validate_on:
         raise InputError("--validate needs --data. To score one structure against data, give them as --data.")
     return tuple(guides)
+
+
+def _map_guide(structure: Structure, file: str, density: DensityMap, docking: Docking | None) -> Guide:
+    own = ownership(density, structure.moved(docking.assembly.xyz) if docking else structure)
+    return DockedMapGuide(
+        file, density.holding(own * density.values), structure=structure, measured=density, docking=docking
+    )
 
 
 def _data_guide(structure: Structure, settings: SelectionSettings) -> Guide:

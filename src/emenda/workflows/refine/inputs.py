@@ -12,8 +12,6 @@ from emenda.arrays import Flags
 from emenda.consensus.bridges import refuted_disulfides
 from emenda.consensus.evidence import Evidence, gather_evidence
 from emenda.consensus.start import choose_start
-from emenda.cryoem.fitting import rigid_fit
-from emenda.cryoem.maps import DensityMap, read_map
 from emenda.errors import InputError
 from emenda.guides.guide import Guidance
 from emenda.runs.folder import file_digest, job_of
@@ -30,6 +28,7 @@ from emenda.structure.labels import chosen_residues
 from emenda.structure.model import Structure
 from emenda.structure.reading import Unreadable, read_structures
 from emenda.structure.screening import has_backbone
+from emenda.workflows.refine.docking import DockedMap, dock_in_map
 from emenda.workflows.refine.guidance import guides_for
 from emenda.workflows.refine.native import Native
 from emenda.workflows.refine.settings import RefineSettings
@@ -46,7 +45,7 @@ class RefineInputs:
     fixed: Flags | None
     """(N,) The atoms that must not move."""
     ensemble: Ensemble
-    density: DensityMap | None
+    map: DockedMap | None
     guidance: Guidance
     native: Native | None
     identity: dict[str, Any]
@@ -76,16 +75,11 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
         given, notes = _first_model(start)
     if native:
         native.check(given)
-    density = None
-    if settings.map and settings.resolution:
-        density = read_map(settings.map, settings.resolution, around=given.xyz)
-        given = given.moved(rigid_fit(given.xyz, density))
     relatives = (model for model in parse_models(walk(files)) if isinstance(model, Structure))
     repaired = repair(given, settings.drop_ligands, drop=settings.drop, smiles=settings.smiles, relatives=relatives)
     ensemble = ensemble_of(models, repaired.structure, settings.ensemble, companions)
     stated = stated_confidence(given, repaired.structure, Companions.beside(start) if start else companions)
     fixed = fixed_atoms(repaired.structure, settings.fix)
-    guides = guides_for(repaired.structure, str(settings.map), density, settings)
     identity = {
         "START": start and file_digest(start),
         "--ensemble": digest.hex(),
@@ -99,11 +93,28 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
         "--potential": settings.potential and file_digest(settings.potential),
     }
     notes += [*repaired.notes, *ensemble_notes(ensemble, repaired.structure)]
-    notes += [line for guide in guides for line in guide.notes]
-    relax, guidance = Relaxer(repaired.ideal, repaired.structure), Guidance(potential, guides)
-    inputs = RefineInputs(repaired, relax, stated, fixed, ensemble, density, guidance, native, identity, tuple(notes))
+    relax, guidance = Relaxer(repaired.ideal, repaired.structure), Guidance(potential)
+    inputs = RefineInputs(repaired, relax, stated, fixed, ensemble, None, guidance, native, identity, tuple(notes))
     stays_on_start = fixed is not None or settings.protocol == "paper"
-    return inputs if stays_on_start else _without_refuted_disulfides(inputs, settings.seed)
+    inputs = inputs if stays_on_start else _without_refuted_disulfides(inputs, settings.seed)
+    return _guided(_in_map(inputs, settings) if settings.map else inputs, settings)
+
+
+def _in_map(inputs: RefineInputs, settings: RefineSettings) -> RefineInputs:
+    stated = [inputs.stated, *inputs.ensemble.stated]
+    docked = dock_in_map(inputs.evidence, stated, inputs.ensemble.xyz, inputs.fixed, settings)
+    pose, ideal = docked.docking.placement.pose, inputs.repaired.ideal
+    given, mended = (each.moved(pose.of(each.xyz)[0]) for each in (ideal.structure, inputs.repaired.structure))
+    repaired = replace(inputs.repaired, structure=mended, ideal=replace(ideal, structure=given))
+    return replace(inputs, repaired=repaired, relax=Relaxer(repaired.ideal, mended), map=docked)
+
+
+def _guided(inputs: RefineInputs, settings: RefineSettings) -> RefineInputs:
+    density, docking = (inputs.map.density, inputs.map.docking) if inputs.map else (None, None)
+    if not (guides := guides_for(inputs.repaired.structure, str(settings.map), density, settings, docking)):
+        return inputs
+    notes = (*inputs.notes, *(line for guide in guides for line in guide.notes))
+    return replace(inputs, guidance=replace(inputs.guidance, guides=guides), notes=notes)
 
 
 def _without_refuted_disulfides(inputs: RefineInputs, seed: int) -> RefineInputs:

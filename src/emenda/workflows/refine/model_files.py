@@ -6,11 +6,13 @@ import numpy as np
 from scipy.ndimage import binary_opening
 
 from emenda.arrays import Floats
+from emenda.results.refinement import Results
 from emenda.runs.atomic import write_text
 from emenda.runs.ownership import remove_if_ours
+from emenda.runs.tables import write_csv
 from emenda.structure.files.mmcif import mmcif_text
 from emenda.structure.hydrogens.adding import add_hydrogens
-from emenda.structure.model import Structure
+from emenda.structure.model import Residue, Structure
 from emenda.structure.writing import pdb_text
 
 _SHORTEST_PIECE = 3
@@ -36,6 +38,19 @@ def write_ranked_model(
         if kept[model.amino_acids].any():
             write_model(model.subset(kept[model.residue_of]), folder, f"model_{rank}_trimmed", confidence[kept])
     return write_model(model, folder, f"model_{rank}", confidence)
+
+
+def write_residue_table(folder: Path, start: Structure, results: Results) -> None:
+    """With a map: the fit and the confidence of each residue of model 1."""
+    if results.map is None:
+        return
+    best = results.models[0]
+    confidence = dict(zip(start.amino_acids.tolist(), best.confidence, strict=True))
+    rows = [
+        residue._asdict() | dict(fit) | {"confidence": confidence.get(index, best.other_confidence.get(fit.residue))}
+        for index, (residue, fit) in enumerate(zip(start.residues, results.map.residues, strict=True))
+    ]
+    write_csv(folder / "residues.csv", [*Residue._fields, "correlation", "q_score", "confidence"], rows)
 
 
 def remove_model(folder: Path, stem: str) -> None:

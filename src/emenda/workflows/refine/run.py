@@ -39,15 +39,15 @@ def run_refinement(start: Path | None, settings: RefineSettings) -> Refinement:
     if start is not None and is_collection(start):
         start, settings = None, settings.model_copy(update={"ensemble": (start, *settings.ensemble)})
     deadline, protocol = Deadline(settings.max_hours), protocol_for(settings)
-    if (settings.map is None) != (settings.resolution is None):
-        raise InputError("--map and --resolution go together, as in --map emd.mrc --resolution 3.6.")
+    if settings.resolution and not settings.map:
+        raise InputError("--resolution is that of a map. Give one, as in --map emd.mrc --resolution 3.6.")
     if settings.platform != "auto" and settings.scheduler is None:
         choose_platform(settings.platform)
     inputs = read_inputs(start, settings)
     protocol.check(inputs)
     finisher = Finisher(settings.out, settings, inputs.guidance, inputs.relax, inputs.fixed, inputs.native)
     with claim(settings.out, "refine", inputs.identity):
-        for line in inputs.notes:
+        for line in (*inputs.notes, *(inputs.map.placement.account() if inputs.map else ())):
             note(line)
         return protocol.run(inputs, finisher, deadline)
 

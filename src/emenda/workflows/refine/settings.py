@@ -51,9 +51,9 @@ class RefineSettings(SelectionSettings, LigandSettings):
     fix: str | None = None
     """Residues that must stay exactly as they are, such as 5-40,B:12-30,C:,ATP."""
     map: Path | None = None
-    """A cryo-EM map (MRC or CCP4) in which the start roughly lies. The models are fitted into it."""
+    """A cryo-EM map (MRC or CCP4) in which the start is placed, and to which the models are fitted."""
     resolution: Annotated[float, Field(ge=1, le=50)] | None = None
-    """The map's, in Å."""
+    """The map's, in Å. By default it is estimated."""
     time: Time | None = None
     """Simulated time for each copy, such as 50ns. By default 100ns for explicit, and 1000ns for paper."""
     copies: Annotated[int, Field(ge=1, le=256)] = 2

@@ -37,10 +37,11 @@ def set_up(
         ),
         ensemble=_members(inputs, weights),
         restraint=restraint,
+        placement=inputs.map.placement if inputs.map else None,
         notes=list(inputs.notes),
     )
     given = inputs.repaired.ideal.structure
-    setup = Setup(settings.out, results, given, reference, inputs.density, weighing.members)
+    setup = Setup(settings.out, results, given, reference, inputs.map.density if inputs.map else None, weighing.members)
     write_model(start, settings.out, "start")
     setup.save()
     return setup

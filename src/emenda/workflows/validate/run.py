@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from emenda.workflows.validate.settings import ValidateSettings
 
 if TYPE_CHECKING:
     from emenda.observables.measurements import Dataset
+
+_OF_A_MAP = ("map_correlation", "q_score", "map_resolution", "map_residues")
+_NOT_DOCKED = 0.25  # a correlation
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,14 @@ class Validation:
     rotamer_outliers: float | None
     data: list[DataAgreement]
     map_correlation: float | None = None
+    q_score: float | None = None
+    map_resolution: float | None = None
+    map_residues: list[dict[str, Any]] | None = None
+    """The `correlation` and `q_score` of each `residue`."""
 
     def as_json(self) -> dict[str, Any]:
-        """As the command prints it: `map_correlation` is there only if there was a map."""
-        return {key: value for key, value in asdict(self).items() if key != "map_correlation" or value is not None}
+        """As the command prints it: the last four are there only if there was a map."""
+        return {key: value for key, value in asdict(self).items() if key not in _OF_A_MAP or value is not None}
 
 
 def validate(models: AnyPath | Iterable[AnyPath], **settings: Any) -> list[Validation]:
@@ -55,8 +63,9 @@ def validate(models: AnyPath | Iterable[AnyPath], **settings: Any) -> list[Valid
 
 
 def run_validation(models: AnyPath | Iterable[AnyPath], settings: ValidateSettings) -> list[Validation]:
-    if (settings.map is None) != (settings.resolution is None):
-        raise InputError("--map and --resolution go together. Give both, as in --map map.mrc --resolution 3.2.")
+    if settings.resolution and not settings.map:
+        raise InputError("--resolution is that of a map. Give one, as in --map map.mrc --resolution 3.2.")
+    in_map = _map_judge(settings.map, settings.resolution) if settings.map else None
     datasets, note_once = [], cache(note)
     if settings.data:
         from emenda.data import read_datasets  # this and the maps' code are slow to import
@@ -68,7 +77,7 @@ def run_validation(models: AnyPath | Iterable[AnyPath], settings: ValidateSettin
             model.name,
             *stereochemistry_of(_with_chemistry(model, note_once)),
             data=_agreements(model, datasets, settings, note_once) if datasets else [],
-            map_correlation=_correlation(model, settings),
+            **(in_map(model) if in_map else {}),
         )
 
     return list(each_model(models, judged))
@@ -101,10 +110,27 @@ def _agreements(
     return [DataAgreement(each.file, each.kind, each.count, round(each.misfit.chi2, 4)) for each in found]
 
 
-def _correlation(model: Structure, settings: ValidateSettings) -> float | None:
-    if settings.map is None or settings.resolution is None:
-        return None
-    from emenda.cryoem.correlation import Correlation
-    from emenda.cryoem.maps import read_map
+def _map_judge(path: Path, resolution: float | None) -> Callable[[Structure], dict[str, Any]]:
+    """Gives the fields of a `Validation` that come from the map, which is read once."""
+    from emenda.cryoem.agreement import correlations, q_scores, residue_fits
+    from emenda.cryoem.maps import read_reconstruction
+    from emenda.cryoem.spectra import estimate_resolution
 
-    return round(Correlation(read_map(settings.map, settings.resolution, around=model.xyz))(model.xyz), 4)
+    whole = read_reconstruction(path)
+    if resolution is None:
+        resolution = estimate_resolution(whole)
+        note(f"The resolution is about {resolution:g} Å, as estimated from the map itself.")
+
+    def judge(model: Structure) -> dict[str, Any]:
+        density = whole.around(model.xyz, resolution)
+        correlation, q_score = correlations(density, model), q_scores(density, model)
+        if correlation.overall < _NOT_DOCKED:
+            note(f"{model.name} does not lie in the density of {path}. `emenda refine --map` would place it.")
+        return {
+            "map_correlation": round(correlation.overall, 4),
+            "q_score": round(q_score.overall, 3),
+            "map_resolution": resolution,
+            "map_residues": [dict(fit) for fit in residue_fits(model, correlation, q_score)],
+        }
+
+    return judge

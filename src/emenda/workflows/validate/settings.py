@@ -15,4 +15,4 @@ class ValidateSettings(DataSettings):
     map: Path | None = None
     """A cryo-EM map (MRC or CCP4) in which the models lie. They are not moved."""
     resolution: Annotated[float, Field(ge=1, le=50)] | None = None
-    """The map's, in Å."""
+    """The map's, in Å. By default it is estimated."""

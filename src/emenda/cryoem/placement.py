@@ -1,0 +1,133 @@
+"""Where in a whole map a model belongs, and how sure that is.
+
+The model's mirror image is searched for too. It has the model's size and texture but can be nowhere, so its best score
+is what chance gives. If it fits clearly better than the model, the map has the wrong hand.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from emenda.arrays import Flags, Floats, Ints
+from emenda.cryoem.maps import Reconstruction
+from emenda.cryoem.rigid import Body, Contrast, Poses, molecules_in, search_spacing
+from emenda.cryoem.search import improve, scan
+from emenda.errors import InputError
+
+CLEAR = 1.3
+"""How many times the score of chance a pose needs."""
+_AS_GOOD = 0.85  # of the best score
+_PLAUSIBLE = 0.7  # of the best score, for a start to stay where it is when no pose is clear
+_NEARBY, _LOCAL_MARGIN = 12.0, 20.0  # Å
+_WELL_DOCKED = 0.7  # Å, as RMSD from the best pose
+_DOMAINS_TRIED = 3
+_TILE, _TILE_OVERLAP = 170, 22  # nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    pose: Poses
+    """One, for the whole model."""
+    over_chance: float
+    """Its score as a multiple of the mirror image's best."""
+    mirrored_over_own: float
+    is_where_given: bool
+    """Whether it is the pose nearest to the one that the model came in."""
+    copies: int = 1
+    """The separate places in which it fits about equally well, as far as the map was searched."""
+    rivals: int = 0
+    """Other poses in the same density that fit about as well."""
+
+    @property
+    def is_clear(self) -> bool:
+        return self.over_chance >= CLEAR
+
+
+def place(whole: Reconstruction, resolution: float, model: Body, domain_of: Ints) -> Placement:
+    """By the first of the model's largest domains that fits clearly. `domain_of` is (N,)."""
+    domains = [domain_of == each for each in np.argsort(-np.bincount(domain_of, model.weights))[:_DOMAINS_TRIED]]
+    parts = [*domains, np.ones(len(domain_of), bool)] if len(domains) > 1 else domains
+    here = contrast_about(whole, resolution, model.xyz, _LOCAL_MARGIN)
+    for part in parts if here.is_inside.any() else ():
+        found = _search(here, model, part, within=(model.where(part).centre, _NEARBY * here.scale))
+        if found and found.is_where_given and found.is_clear:
+            is_docked = found.pose.moves(model.xyz[part])[0] < _WELL_DOCKED * here.scale
+            return replace(found, pose=Poses.unmoved() if is_docked else found.pose, copies=1, rivals=0)
+    tried: list[Placement] = []
+    for tile in _tiles(whole, resolution, model.centre):
+        contrast = Contrast.of(whole.between(*tile, search_spacing(resolution), resolution, order=1))
+        for found in filter(None, (_search(contrast, model, part) for part in parts)):
+            if found.is_clear:
+                return found
+            tried.append(found)
+    if not tried:
+        raise InputError(f"{whole.path} has no density that could hold a protein. Check its voxel size.")
+    if max(found.mirrored_over_own for found in tried) >= CLEAR:
+        raise InputError(
+            f"{whole.path} has the wrong hand: the model's mirror image fits it, and the model does not. Flip the map, "
+            "as with `volume flip` in ChimeraX or `relion_image_handler --invert_hand`, and give the flipped one."
+        )
+    return max(tried, key=lambda found: (found.is_where_given, found.over_chance))
+
+
+def contrast_about(whole: Reconstruction, resolution: float, xyz: Floats, margin: float) -> Contrast:
+    """Of the part of the map within `margin` Å of the box about (N, 3) atoms."""
+    spacing = search_spacing(resolution)
+    low = np.maximum(xyz.min(axis=0) - margin, whole.corners.min(axis=0) - 4 * spacing)
+    high = np.minimum(xyz.max(axis=0) + margin, whole.corners.max(axis=0) + 4 * spacing)
+    return Contrast.of(whole.between(low, np.maximum(high, low + spacing), spacing, resolution, order=1))
+
+
+def _search(
+    contrast: Contrast, model: Body, part: Flags, within: tuple[Floats, float] | None = None
+) -> Placement | None:
+    """For the atoms that are flagged in `part`. None if there is no density to search."""
+    body = model.where(part)
+    if not len((rough := scan(contrast, body, within)).shifts):
+        return None
+    given, [given_score] = contrast.nearest(body.thinned(3000), Poses.unmoved())
+    poses, scores = improve(contrast, body, rough.joined(given))
+    chance = max(scores[poses.is_mirrored].max(initial=0), 1e-3)
+    poses, scores = poses.where(~poses.is_mirrored), scores[~poses.is_mirrored]
+    best = max(scores[0], 1e-3)
+    equals = poses.where(scores >= min(_AS_GOOD * best, scores[0]))
+    stays = given_score >= (_AS_GOOD if best >= CLEAR * chance else _PLAUSIBLE) * best
+    pose = given if stays else _most_complete(contrast, model, equals)
+    copies, rivals = _count_others(body.thinned(3000), pose, equals, contrast.scale)
+    return Placement(pose, float(best / chance), float(chance / best), bool(stays), copies, rivals)
+
+
+def _most_complete(contrast: Contrast, model: Body, poses: Poses) -> Poses:
+    """Of those in which all of the model fits best, the one nearest to where it was given."""
+    scores = contrast.scores(model.thinned(3000), poses)
+    distances = np.linalg.norm(poses.of(model.centre[None])[:, 0] - model.centre, axis=1)
+    return poses.where([int(np.where(scores >= scores.max() - 0.05 * abs(scores.max()), distances, np.inf).argmin())])
+
+
+def _count_others(body: Body, chosen: Poses, equals: Poses, scale: float) -> tuple[int, int]:
+    """The copies, with the chosen pose, and its rivals. A symmetric model that is turned onto itself is neither."""
+    places, rivals = [KDTree(chosen.of(body.xyz)[0])], 0
+    for xyz in equals.of(body.thinned(200).xyz):
+        gaps = [tree.query(xyz)[0] for tree in places]
+        if all((each < 2.5).mean() < 0.25 for each in gaps):
+            places.append(KDTree(xyz))
+        elif (gaps[0] < 2.5).mean() >= 0.25 and np.median(gaps[0]) > 1.1 * scale:
+            rivals += 1
+    return len(places), rivals
+
+
+def _tiles(whole: Reconstruction, resolution: float, point: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """The corners of boxes that cover all of the density, nearest to `point` first. Most maps need one."""
+    spacing = search_spacing(resolution)
+    overview = whole.between(whole.corners.min(axis=0), whole.corners.max(axis=0), 3 * spacing, resolution, order=1)
+    dense = overview.origin + overview.spacing * np.argwhere(molecules_in(overview))
+    low, high = dense.min(axis=0) - 10 * spacing, dense.max(axis=0) + 10 * spacing
+    counts = np.ceil((high - low) / (_TILE * spacing)).astype(int)
+    side, overlap = (high - low) / counts, _TILE_OVERLAP * spacing
+    corners = [low + side * place for place in itertools.product(*map(range, counts))]
+    for corner in sorted(corners, key=lambda each: np.linalg.norm(each + side / 2 - point)):
+        if ((dense >= corner) & (dense < corner + side)).all(axis=1).any():
+            yield np.maximum(corner - overlap, low), np.minimum(corner + side + overlap, high)

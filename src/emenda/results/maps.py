@@ -1,0 +1,86 @@
+"""What is known of a model in a cryo-EM map."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from emenda.results.record import IF_ANY, Record
+
+
+class DomainMove(Record):
+    """Of residues as one body, from where the placement of the whole had put them."""
+
+    residues: str
+    moved: float
+    """As RMSD, in Å."""
+    turned: float
+    """In degrees."""
+
+
+class MapPlacement(Record):
+    """How the start came to lie in the map."""
+
+    resolution: float
+    resolution_from: Literal["given", "map", "half maps"]
+    is_where_given: bool
+    """Whether it was docked already. If not, it was searched for."""
+    moved: float
+    """From the coordinates in its file, as RMSD in Å."""
+    over_chance: float
+    """Its score, as a multiple of the best that its mirror image gets."""
+    is_clear: bool
+    copies: int
+    """The separate places that it fits about equally well. They are counted only in a search."""
+    rivals: int
+    """Other poses in the same density that fit about as well."""
+    domains: list[DomainMove]
+
+    def account(self) -> Iterator[str]:
+        """What was done, in sentences."""
+        if self.resolution_from != "given":
+            source = "the map itself" if self.resolution_from == "map" else "the half maps"
+            yield f"The resolution is about {self.resolution:g} Å, as estimated from {source}."
+        if not self.is_where_given:
+            yield f"The start was not docked. A search of the map placed it {self.moved:.0f} Å away."
+        elif self.moved:
+            yield f"The start was roughly docked. It moved by {self.moved:.1f} Å as one body."
+        else:
+            yield "The start was already docked, and stays where it was."
+        if self.is_clear and self.copies > 1:
+            yield (
+                f"The map has at least {self.copies} copies that fit equally well, as in a symmetric assembly. "
+                "One was taken. For another, put the start roughly there."
+            )
+        for domain in self.domains:
+            yield f"Moved as one body, by {domain.moved:.1f} Å and {domain.turned:.0f}°: {domain.residues}."
+
+    def doubts(self) -> Iterator[str]:
+        if not self.is_clear:
+            taken = "It was left where it was given" if self.is_where_given else "The best pose was taken"
+            yield (
+                f"The placement is doubtful: nowhere does the start fit the map clearly better than its mirror image "
+                f"does. {taken}. Check that the map holds this protein, and check its voxel size."
+            )
+        elif self.rivals:
+            yield (
+                "The placement is ambiguous: the start fits the same density about as well in another pose. "
+                "If you know which is right, dock the start that way first."
+            )
+
+
+class ResidueFit(Record):
+    residue: str
+    correlation: float
+    q_score: float
+
+
+class MapFit(Record):
+    """The agreement with a map, of the start as it was placed and of model 1."""
+
+    file: str
+    resolution: float
+    correlation_before: float
+    correlation_after: float
+    q_score_before: float | None = None
+    q_score_after: float | None = None
+    residues: Annotated[list[ResidueFit], IF_ANY] = []
+    """Of model 1, with its ligands and nucleotides."""
