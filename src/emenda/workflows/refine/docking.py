@@ -8,7 +8,7 @@ from emenda.arrays import Flags, Floats
 from emenda.consensus.evidence import Evidence
 from emenda.consensus.quick import quick_candidates
 from emenda.cryoem.docking import Docking, dock
-from emenda.cryoem.maps import DensityMap, read_reconstruction
+from emenda.cryoem.maps import DensityMap, Reconstruction
 from emenda.cryoem.spectra import estimate_resolution
 from emenda.results.maps import DomainMove, MapPlacement
 from emenda.runs.progress import progress
@@ -28,11 +28,14 @@ class DockedMap:
 
 
 def dock_in_map(
-    evidence: Evidence, stated: list[StatedConfidence], members: Floats, fixed: Flags | None, settings: RefineSettings
+    whole: Reconstruction,
+    evidence: Evidence,
+    stated: list[StatedConfidence],
+    members: Floats,
+    fixed: Flags | None,
+    settings: RefineSettings,
 ) -> DockedMap:
     """The ensemble's consensus is docked, as it is the best model so far. `stated` begins with the start's."""
-    assert settings.map is not None
-    whole = read_reconstruction(settings.map)
     resolution = settings.resolution or estimate_resolution(whole)
     [best], _ = quick_candidates(evidence, settings.seed, 1, fixed)
     model = evidence.structure.moved(best.xyz)

@@ -12,6 +12,7 @@ from emenda.arrays import Flags
 from emenda.consensus.bridges import refuted_disulfides
 from emenda.consensus.evidence import Evidence, gather_evidence
 from emenda.consensus.start import choose_start
+from emenda.cryoem.maps import Reconstruction, read_reconstruction
 from emenda.errors import InputError
 from emenda.guides.guide import Guidance
 from emenda.runs.folder import file_digest, job_of
@@ -75,6 +76,7 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
         given, notes = _first_model(start)
     if native:
         native.check(given)
+    whole = read_reconstruction(settings.map) if settings.map else None
     relatives = (model for model in parse_models(walk(files)) if isinstance(model, Structure))
     repaired = repair(given, settings.drop_ligands, drop=settings.drop, smiles=settings.smiles, relatives=relatives)
     ensemble = ensemble_of(models, repaired.structure, settings.ensemble, companions)
@@ -97,12 +99,12 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
     inputs = RefineInputs(repaired, relax, stated, fixed, ensemble, None, guidance, native, identity, tuple(notes))
     stays_on_start = fixed is not None or settings.protocol == "paper"
     inputs = inputs if stays_on_start else _without_refuted_disulfides(inputs, settings.seed)
-    return _guided(_in_map(inputs, settings) if settings.map else inputs, settings)
+    return _guided(_in_map(inputs, whole, settings) if whole else inputs, settings)
 
 
-def _in_map(inputs: RefineInputs, settings: RefineSettings) -> RefineInputs:
+def _in_map(inputs: RefineInputs, whole: Reconstruction, settings: RefineSettings) -> RefineInputs:
     stated = [inputs.stated, *inputs.ensemble.stated]
-    docked = dock_in_map(inputs.evidence, stated, inputs.ensemble.xyz, inputs.fixed, settings)
+    docked = dock_in_map(whole, inputs.evidence, stated, inputs.ensemble.xyz, inputs.fixed, settings)
     pose, ideal = docked.docking.placement.pose, inputs.repaired.ideal
     given, mended = (each.moved(pose.of(each.xyz)[0]) for each in (ideal.structure, inputs.repaired.structure))
     repaired = replace(inputs.repaired, structure=mended, ideal=replace(ideal, structure=given))
