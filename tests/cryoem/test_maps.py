@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import emenda
 from emenda.cryoem.correlation import Correlation
-from emenda.cryoem.fitting import apparent_resolution, pull, rigid_fit
+from emenda.cryoem.fitting import pull, rigid_fit
 from emenda.cryoem.maps import read_map, write_map
 from emenda.cryoem.simulated import simulated_map
 from emenda.errors import InputError
@@ -94,12 +94,6 @@ def test_a_rigid_fit_undoes_a_shift_and_a_turn(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("true", "found"), [(4, 4.8), (9, 8.8)])
-def test_a_resolution_stated_far_too_sharp_is_noticed(tmp_path, true, found):
-    density = read_map(write_mrc(tmp_path / "map.mrc", NATIVE.xyz, resolution=true), 4, NATIVE.xyz)
-    assert apparent_resolution(NATIVE.xyz, density) == pytest.approx(found)
-
-
 def test_the_grid_force_gives_the_maps_own_values(tmp_path):
     structure = peptide()
     density = read_map(write_mrc(tmp_path / "map.mrc", structure.xyz), 4, structure.xyz).cropped(structure.xyz, 4)
@@ -115,8 +109,7 @@ def test_the_grid_force_gives_the_maps_own_values(tmp_path):
     assert with_map - engine.energy() == pytest.approx(expected, rel=1e-4)
 
 
-def test_a_bent_start_is_refined_into_its_map(tmp_path, monkeypatch):
-    monkeypatch.setattr("emenda.guides.density._STEPS", 20)
+def test_a_bent_start_is_refined_into_its_map(tmp_path):
     start = bent(NATIVE, 2.5, seed=3)
     path, density = (
         written(start.moved(start.xyz + 1.5), tmp_path / "start.pdb"),

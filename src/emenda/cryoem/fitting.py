@@ -1,7 +1,5 @@
 """A model in a map: as a rigid body, and as an energy that draws each atom into the density."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
@@ -10,7 +8,7 @@ from emenda.arrays import Floats
 from emenda.cryoem.correlation import Correlation
 from emenda.cryoem.maps import DensityMap
 
-COARSE_RESOLUTIONS = (24.0, 12.0)  # Å; blurred maps pull from further away
+_COARSE_RESOLUTION = 12.0  # Å; a blurred map pulls from further away
 
 
 def rigid_fit(xyz: Floats, density: DensityMap) -> Floats:
@@ -25,15 +23,8 @@ def rigid_fit(xyz: Floats, density: DensityMap) -> Floats:
         return minimize(lambda p: -100 * correlation(placed(p)), pose, method="L-BFGS-B", options={"eps": 0.02}).x
 
     # The blurred map can lead a model that is already right astray, so the sharp one gets its own try.
-    sharp, coarse = Correlation(density), fitted(np.zeros(6), Correlation(density.blurred(COARSE_RESOLUTIONS[-1])))
+    sharp, coarse = Correlation(density), fitted(np.zeros(6), Correlation(density.blurred(_COARSE_RESOLUTION)))
     return max((placed(fitted(pose, sharp)) for pose in (np.zeros(6), coarse)), key=sharp)
-
-
-def apparent_resolution(xyz: Floats, density: DensityMap) -> float:
-    """A little worse than stated, since atoms move, unless the map is far blurrier than even that."""
-    tried = density.resolution * np.array([1.2, 1.7, 2.2, 2.8])
-    best = max(tried, key=lambda resolution: Correlation(replace(density, resolution=resolution))(xyz))
-    return float(best if best > tried[1] else tried[0])
 
 
 def pull(density: DensityMap, atom_count: int) -> Floats:

@@ -1,29 +1,27 @@
 """A cryo-EM map as a guide."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import openmm
 
-from emenda.arrays import Floats, Ints
+from emenda.arrays import Flags, Floats, Ints
 from emenda.cryoem.correlation import Correlation
-from emenda.cryoem.fitting import COARSE_RESOLUTIONS, apparent_resolution, pull, rigid_fit
+from emenda.cryoem.fitting import pull, rigid_fit
 from emenda.cryoem.maps import DensityMap
 from emenda.guides.guide import Guidance, Guide
-from emenda.runs.progress import Bar, progress
-from emenda.selection.averaging import average
-from emenda.selection.blind import MODEL_COUNT, Candidate
+from emenda.realspace.energy import Prior
+from emenda.realspace.fitting import MOST_ROUNDS, WORST_FOR_REBUILDING, Fitter
+from emenda.runs.progress import progress
+from emenda.selection.blind import Candidate
+from emenda.selection.differences import differing_residues
 from emenda.simulation.forces import grid_force
 from emenda.simulation.relaxation import Relaxer
-from emenda.simulation.vacuum import correlation_force, sample, vacuum_engine
+from emenda.simulation.vacuum import correlation_force
 from emenda.structure.geometry.vectors import core_superposed
 from emenda.structure.model import Structure
 
 _KT_PER_CORRELATION = 300  # for each residue: 0.01 of correlation outweighs the potential's noise
-_COARSE_STRENGTH, _COARSE_TEMPERATURE = 12.0, 90.0  # kJ/mol for each atom, and K
-_COARSE_TRIES = 4
-_CLEAR_GAIN = 0.04  # of correlation
-_STEPS = 100
 _HOLDING_STRENGTH = 20.0  # kJ/mol for each atom
 _WATER_STRENGTH, _WATER_MARGIN = 3.0, 8.0  # kJ/mol for an atom in full density, and Å
 
@@ -32,25 +30,27 @@ _WATER_STRENGTH, _WATER_MARGIN = 3.0, 8.0  # kJ/mol for an atom in full density,
 class MapGuide(Guide):
     file: str
     density: DensityMap
+    weight: float = 1.0
+    """Scales the map's pull against geometry."""
+    fixed: Flags | None = None
+    """(N,) The atoms that must not move."""
     acts_in_water = True
 
     def move(self, model: Structure, relax: Relaxer, earlier: Guidance, rng: np.random.Generator) -> list[Candidate]:
-        """Whole domains move in the blurred map, and the rest is annealed in the sharp one."""
-        start = model.moved(relax(model.xyz))
-        with progress("Fitting into the map", _COARSE_TRIES + MODEL_COUNT - 1) as bar:
-            references = _domain_moves(start, self.density, relax, rng, bar) or [start]
-            resolution = apparent_resolution(references[0].xyz, self.density)
-            correlation = Correlation(replace(self.density, resolution=resolution))
-            trials = [(reference, _anneal(reference, correlation, rng)) for reference in references]
-            reference, frames = max(trials, key=lambda trial: correlation(trial[1].mean(axis=0)))
-            runs = [frames]
+        """The model with what fits poorly built again and, if that differs, the one that was only bent to fit."""
+        with progress("Fitting into the map", 1 + MOST_ROUNDS) as bar:
+            fitter = self._fitter(model, relax)
+            bent = Candidate(fitter.elastic(model.xyz), "the model bent to fit the map, with nothing rebuilt")
             bar.advance()
-            while len(runs) < MODEL_COUNT - 1:
-                runs.append(_anneal(reference, correlation, rng))
-                bar.advance()
-        runs.sort(key=lambda frames: (earlier.scores(start, frames) + _misfit(start, frames, correlation)).mean())
-        overall = Candidate(average(start, np.concatenate(runs)), f"the average of {len(runs)} annealings in the map")
-        return [overall, *(Candidate(average(start, frames), "one annealing in the map") for frames in runs)]
+            if self.density.resolution > WORST_FOR_REBUILDING:
+                return [bent]
+            xyz = fitter.polished(fitter.rebuilt(bent.xyz, rng, bar.advance))
+        rebuilt = Candidate(xyz, "the model fitted to the map, and rebuilt where that fits better")
+        return [rebuilt, bent] if differing_residues(model, xyz, bent.xyz).any() else [rebuilt]
+
+    def polish(self, model: Structure, relax: Relaxer) -> Floats:
+        """(N, 3) After the last stage of the fit alone, which takes a second for 300 residues."""
+        return self._fitter(model, relax).polished(model.xyz)
 
     def vacuum_forces(self, model: Structure) -> list[openmm.Force]:
         return [correlation_force(Correlation(self.density), _HOLDING_STRENGTH * len(model.xyz))]
@@ -61,44 +61,11 @@ class MapGuide(Guide):
         return [grid_force(particles, energies, grid.origin + shift, grid.spacing)]
 
     def scores(self, reference: Structure, frames: Floats) -> Floats:
-        return _misfit(reference, core_superposed(frames, reference.xyz, reference.ca), Correlation(self.density))
+        correlation, placed = Correlation(self.density), core_superposed(frames, reference.xyz, reference.ca)
+        return -_KT_PER_CORRELATION * len(reference.ca) * np.array([correlation(xyz) for xyz in placed])
 
     def place(self, xyz: Floats) -> Floats:
         return rigid_fit(xyz, self.density)
 
-
-def _misfit(structure: Structure, frames: Floats, correlation: Correlation) -> Floats:
-    """(F,) in kT, for frames that lie in the map."""
-    return -_KT_PER_CORRELATION * len(structure.ca) * np.array([correlation(xyz) for xyz in frames])
-
-
-def _domain_moves(
-    start: Structure, density: DensityMap, relax: Relaxer, rng: np.random.Generator, bar: Bar
-) -> list[Structure]:
-    """A domain can land the wrong way round, so there are several tries; but a model that is in place needs none."""
-    blurred = Correlation(density.blurred(COARSE_RESOLUTIONS[-1]))
-    moves: list[Structure] = []
-    while len(moves) < _COARSE_TRIES:
-        moved = relax(_move_domains(start, density, rng))
-        if not moves and blurred(moved) < blurred(start.xyz) + _CLEAR_GAIN:
-            bar.advance(_COARSE_TRIES)
-            break
-        moves.append(start.moved(moved))
-        bar.advance()
-    return moves
-
-
-def _move_domains(start: Structure, density: DensityMap, rng: np.random.Generator) -> Floats:
-    """Gentle dynamics in the blurred maps: a strong pull would jam domains before they have turned."""
-    xyz = start.xyz
-    for resolution, length in zip(COARSE_RESOLUTIONS, (36, 12), strict=True):
-        pulling = correlation_force(Correlation(density.blurred(resolution)), _COARSE_STRENGTH * len(xyz))
-        xyz = sample(vacuum_engine(start, pulling), xyz, np.full(length, _COARSE_TEMPERATURE), _STEPS, rng)[-1]
-    return xyz
-
-
-def _anneal(reference: Structure, correlation: Correlation, rng: np.random.Generator) -> Floats:
-    """The last, cool frames. A sharper map says more, and so may pull harder and be searched hotter."""
-    strength = float(np.clip(90 / correlation.density.resolution, 10, 30))
-    engine = vacuum_engine(reference, correlation_force(correlation, strength * len(reference.xyz)))
-    return sample(engine, reference.xyz, strength * np.linspace(8, 2.5, 20), _STEPS, rng)[-10:]
+    def _fitter(self, model: Structure, relax: Relaxer) -> Fitter:
+        return Fitter(Prior.of(relax.ideal, self.fixed), model, self.density, self.weight)

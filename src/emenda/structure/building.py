@@ -84,7 +84,7 @@ def build_side_chains(structure: Structure, xyz: Floats, afresh: Iterable[int] =
     for residue in np.unique(structure.residue_of[np.isnan(xyz[:, 0])]):
         acid = AMINO_ACIDS[structure.residues[residue].name]
         atoms = structure.atoms_named(acid.atoms)[residue]
-        rotamers = _rotamers(acid, xyz[atoms])
+        rotamers = rotamers_of(acid, xyz[atoms])
         others = xyz[(structure.residue_of != residue) & ~np.isnan(xyz[:, 0])]
         distances, _ = KDTree(others).query(rotamers[:, CB:], k=6, distance_upper_bound=_COMFORTABLE_DISTANCE)
         overlap = (np.maximum(_COMFORTABLE_DISTANCE - distances, 0) ** 2).sum(axis=(1, 2))
@@ -93,7 +93,7 @@ def build_side_chains(structure: Structure, xyz: Floats, afresh: Iterable[int] =
     return xyz
 
 
-def _rotamers(acid: AminoAcid, known: Floats) -> Floats:
+def rotamers_of(acid: AminoAcid, known: Floats) -> Floats:
     """(K, atoms, 3) Every usual way to finish a residue. Whatever hangs on a missing atom is placed anew too."""
     rotamers, rebuilt = known[None].copy(), set(np.flatnonzero(np.isnan(known[:, 0])).tolist())
     for atom, anchors, length, bend, twists in acid.steps:

@@ -86,12 +86,17 @@ def backbone_torsions(structure: Structure) -> list[Torsions]:
 def side_chain_torsions(structure: Structure) -> list[Torsions]:
     """The χ angles of the standard amino acids that have all the atoms for them."""
     groups = []
-    for name, atoms in _CHI_ATOMS.items():
-        paths = structure.atoms_named(["N", "CA", "CB", *atoms.split()])
+    for name in _CHI_ATOMS:
+        table, path = chi_path(name)
+        paths = structure.atoms_named(path)
         if len(residues := np.flatnonzero((structure.residue_names == name) & (paths >= 0).all(axis=1))):
-            table = _OTHER_CONTOURS.get(name, f"rota8000-{name.lower()}")
             groups.append(Torsions(table, _ROTAMER_OUTLIER, residues, _dihedrals(paths[residues])))
     return groups
+
+
+def chi_path(name: str) -> tuple[str, list[str]]:
+    """The contour of an amino acid's χ angles, and the atoms along them."""
+    return _OTHER_CONTOURS.get(name, f"rota8000-{name.lower()}"), ["N", "CA", "CB", *_CHI_ATOMS[name].split()]
 
 
 def residues_below(groups: Sequence[Torsions], xyz: Floats, level: float | None = None) -> Ints:

@@ -1,5 +1,6 @@
 """From flags to guides."""
 
+from emenda.arrays import Flags
 from emenda.cryoem.docking import Docking
 from emenda.cryoem.maps import DensityMap
 from emenda.cryoem.neighbours import ownership
@@ -16,9 +17,10 @@ def guides_for(
     density: DensityMap | None,
     settings: SelectionSettings,
     docking: Docking | None = None,
+    fixed: Flags | None = None,
 ) -> tuple[Guide, ...]:
     """In the order in which they move a model."""
-    guides: list[Guide] = [_map_guide(structure, map_file, density, docking)] if density else []
+    guides: list[Guide] = [_map_guide(structure, map_file, density, docking, fixed)] if density else []
     if settings.data:
         guides.append(_data_guide(structure, settings))
     elif settings.validate_on:
@@ -26,10 +28,12 @@ def guides_for(
     return tuple(guides)
 
 
-def _map_guide(structure: Structure, file: str, density: DensityMap, docking: Docking | None) -> Guide:
+def _map_guide(
+    structure: Structure, file: str, density: DensityMap, docking: Docking | None, fixed: Flags | None
+) -> Guide:
     own = ownership(density, structure.moved(docking.assembly.xyz) if docking else structure)
     return DockedMapGuide(
-        file, density.holding(own * density.values), structure=structure, measured=density, docking=docking
+        file, density.holding(own * density.values), fixed=fixed, structure=structure, measured=density, docking=docking
     )
 
 

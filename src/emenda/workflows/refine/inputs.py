@@ -113,7 +113,9 @@ def _in_map(inputs: RefineInputs, whole: Reconstruction, settings: RefineSetting
 
 def _guided(inputs: RefineInputs, settings: RefineSettings) -> RefineInputs:
     density, docking = (inputs.map.density, inputs.map.docking) if inputs.map else (None, None)
-    if not (guides := guides_for(inputs.repaired.structure, str(settings.map), density, settings, docking)):
+    if not (
+        guides := guides_for(inputs.repaired.structure, str(settings.map), density, settings, docking, inputs.fixed)
+    ):
         return inputs
     notes = (*inputs.notes, *(line for guide in guides for line in guide.notes))
     return replace(inputs, guidance=replace(inputs.guidance, guides=guides), notes=notes)

@@ -1,0 +1,216 @@
+"""The search: stretches are grown again or shifted in register, and a change stays if it clearly lowers the energy."""
+
+from collections import Counter
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from emenda.arrays import Flags, Floats, Ints
+from emenda.realspace.energy import Fit, Prior
+from emenda.realspace.growing import Grower, Search
+from emenda.realspace.packing import Packer
+from emenda.realspace.register import likely_shifts, seams, stretches
+from emenda.realspace.target import KT, Target
+from emenda.structure.chemistry.amino_acids import AMINO_ACIDS
+
+_SHORTEST, _LONGEST = 4, 40  # residues grown at once
+_WIDTH = 150
+_TUBES, _CAUTIONS, _ANYWHERE = (2.0, 4.0), (0.6, 1.0), 100.0
+_MOVED_CA, _MOVED_O, _TOUCHING = 1.2, 1.8, 3.0  # Å
+_THREADINGS, _MOST_TRIES, _SEAM_TRIALS = 3, 2, 3
+# In kJ/mol.
+_MARGIN, _HOPELESS, _HOPELESS_EACH, _ROUGH_SEAM, _WORST_TORSIONS = 2 * KT, 60.0, 4.0, 250.0, 6 * KT
+_LEAST_SUPPORT = 0.5
+_NOISE_MARGIN = 1.5
+
+
+class Rebuilder:
+    """Holds a conformation, `xyz`, and improves it. Ligands, and the residues that hold them, only bend."""
+
+    def __init__(self, prior: Prior, target: Target, xyz: Floats, rng: np.random.Generator) -> None:
+        self.xyz, self._prior, self._target, self._rng = xyz, prior, target, rng
+        self._structure = structure = prior.ideal.structure
+        self._packer = Packer(structure, target)
+        self._grower = Grower(prior, target, self._packer, rng)
+        self._backbones = structure.atoms_named(["N", "CA", "C", "O"])
+        self._can_build = _can_build(prior)
+        self._runs = [
+            run
+            for row in stretches(self._can_build)
+            for run in np.split(row, np.flatnonzero(~structure.linked[row[:-1]]) + 1)
+            if len(run) > 1
+        ]
+        self._run_of = {residue: run for run in self._runs for residue in run}
+        self._failures = np.zeros(len(structure.residues))
+        self._is_rebuilt = np.zeros(len(structure.residues), bool)
+        self._tried: Counter[tuple[int, int, int]] = Counter()
+        self._misfits = np.zeros(len(structure.residues))
+        self._assess(np.ones(len(xyz), bool))
+
+    def settle(self) -> None:
+        """Choose every rotamer afresh, and minimise the whole."""
+        everything = np.ones(len(self.xyz), bool)
+        self.xyz, _ = self._fit(self._packer.repacked(self.xyz, np.flatnonzero(self._can_build)), everything).minimised(
+            80
+        )
+        self._assess(everything)
+
+    def regrow(self, trials: int) -> float:
+        """Grow so many stretches again, mostly where the fit is poor and little has been tried. Gives the gain."""
+        residues, gain = np.array(list(self._run_of), int), 0.0
+        for _ in range(trials if len(residues) else 0):
+            chances = (self._smooth_misfits() ** 2 / (1 + self._failures))[residues]
+            length = np.exp(self._rng.uniform(np.log(_SHORTEST), np.log(_LONGEST)))
+            gain += self._regrow_about(self._rng.choice(residues, p=chances / chances.sum()), round(length))
+        return gain
+
+    def shift_register(self) -> float:
+        """Try the shifts that the side chains' density suggests. Gives the gain."""
+        total, linked = 0.0, self._structure.linked
+        for run in self._runs:
+            costs, gain = self._placement_costs(run), 0.0
+            for _ in range(_THREADINGS):
+                free_ends = not linked[run[0] - 1], not linked[run[-1]]
+                shifts = likely_shifts(costs, self._smooth_misfits()[run], free_ends, self._rng)
+                for own in stretches(shifts != 0):
+                    key = run[own[0]] // 3, run[own[-1]] // 3, int(np.median(shifts[own]))
+                    self._tried[key] += 1
+                    if len(own) >= _SHORTEST and self._tried[key] <= _MOST_TRIES:
+                        gain += self._shift(run, shifts * np.isin(np.arange(len(run)), own))
+                if gain:
+                    break
+            total += gain
+        return total
+
+    # Growing again
+
+    def _regrow_about(self, centre: int, length: int) -> float:
+        rng, run = self._rng, self._run_of[centre]
+        first = centre - rng.integers(length // 4, length - length // 4)
+        last = first + length
+        residues = np.arange(run[0] if first < run[0] + 3 else first, (run[-1] if last > run[-1] - 3 else last) + 1)
+        stray = rng.choice([*_TUBES, _ANYWHERE])
+        band = _LONGEST if stray == _ANYWHERE and rng.random() < 0.5 else rng.choice([3, 6, 9])
+        grown = self._grown(self.xyz, residues, Search(_WIDTH, band, rng.uniform(*_CAUTIONS), stray))
+        self._failures[residues] += 1 / len(residues)
+        moved = np.linalg.norm((grown - self.xyz)[self._backbones[residues]], axis=-1)
+        differs = ndimage.binary_dilation((moved[:, 1] > _MOVED_CA) | (moved[:, 3] > _MOVED_O))
+        return sum(self._splice(grown, residues[own]) for own in stretches(differs))
+
+    def _grown(self, xyz: Floats, residues: Ints, search: Search) -> Floats:
+        """In either direction, but toward a free end."""
+        has_before, has_after = self._structure.linked[[residues[0] - 1, residues[-1]]]
+        if not has_before and not has_after:
+            return self._grower.grow(xyz, residues[1:], True, search)
+        forward = bool(has_before and (not has_after or self._rng.random() < 0.5))
+        return self._grower.grow(xyz, residues if forward else residues[::-1], forward, search)
+
+    def _splice(self, grown: Floats, stretch: Ints) -> float:
+        """Take `stretch` from `grown`, if that is better once both it and the old one are minimised."""
+        structure, own = self._structure, self._atoms_of(stretch)
+        xyz = np.where(own[:, None], grown, self.xyz)
+        if self._support(xyz, stretch) < _LEAST_SUPPORT:
+            return 0
+        touched = np.concatenate(KDTree(self.xyz).query_ball_point(xyz[own], _TOUCHING)).astype(int)
+        neighbours = np.unique(structure.residue_of[touched[structure.is_side_chain[touched] & ~own[touched]]])
+        neighbours = neighbours[self._can_build[neighbours]]
+        free = self._atoms_of(np.arange(stretch[0] - 1, stretch[-1] + 2))
+        free |= self._atoms_of(neighbours) & structure.is_side_chain
+        old, margin = self._fit(self.xyz, free), self._margin(stretch)
+        xyz, energy = self._fit(self._packer.repacked(xyz, neighbours), free).minimised(25)
+        if energy > old.energy + _HOPELESS + _HOPELESS_EACH * len(stretch):
+            return 0
+        xyz, energy = self._fit(self._packer.repacked(xyz, stretch), free).minimised(60)
+        if energy > old.energy - margin:
+            return 0
+        self.xyz, before = old.minimised(30)
+        if energy > before - margin:
+            return 0
+        self.xyz, self._failures[stretch], self._is_rebuilt[stretch] = xyz, 0, True
+        self._assess(free)
+        return before - energy
+
+    # Shifting the register
+
+    def _placement_costs(self, run: Ints) -> Floats:
+        """(n, n) For each residue of `run` on the backbone of each: of its side chain, and of φ and ψ."""
+        prior, structure = self._prior, self._structure
+        by_name, own = self._packer.costs(self.xyz, run), structure.residue_of[prior.backbones[:, 2]]
+        torsions, tables = (
+            np.zeros((len(prior.tables), len(structure.residues))),
+            np.zeros(len(structure.residues), int),
+        )
+        torsions[:, own], tables[own] = prior.ramachandran_costs(self.xyz), prior.backbones[:, 5]
+        side_chains = np.array([by_name[name] for name in structure.residue_names[run]])
+        return side_chains + np.minimum(torsions[:, run], _WORST_TORSIONS)[tables[run]]
+
+    def _shift(self, run: Ints, shifts: Ints) -> float:
+        """Move residues along the trace and mend the seams, and keep that if it is better."""
+        before = self.xyz, self._failures.copy(), self._misfits.copy(), self._is_rebuilt.copy()
+        moved, torn, xyz = run[shifts != 0], [run[seam] for seam in seams(shifts)], self.xyz.copy()
+        xyz[self._backbones[run]] = xyz[self._backbones[(run + shifts).clip(run[0], run[-1])]]
+        xyz = self._packer.repacked(xyz, moved)
+        for seam in torn:
+            xyz = self._grown(xyz, seam, Search(_WIDTH, _LONGEST, sum(_CAUTIONS) / 2, _ANYWHERE))
+        changed, margin = np.concatenate([moved, *torn]), self._margin(moved)
+        self._failures[changed], self._is_rebuilt[changed] = 0, True
+        free = self._atoms_of(np.arange(changed.min() - 1, changed.max() + 2))
+
+        def gain_from(xyz: Floats) -> float:
+            self.xyz, _ = self._fit(self._packer.repacked(xyz, moved), free).minimised(60)
+            differs = (self.xyz != before[0]).any(axis=1)
+            return self._fit(before[0], differs).energy - self._fit(self.xyz, differs).energy
+
+        if (gain := gain_from(xyz)) > -_ROUGH_SEAM * len(torn):
+            for seam in torn * _SEAM_TRIALS:
+                self._regrow_about(self._rng.choice(seam), len(seam) + int(self._rng.integers(6)))
+            gain = gain_from(self.xyz)
+        if gain < margin or self._support(self.xyz, moved) < _LEAST_SUPPORT:
+            self.xyz, self._failures, self._misfits, self._is_rebuilt = before
+            return 0
+        self._assess(free)
+        return gain
+
+    # Judging
+
+    def _assess(self, atoms: Flags) -> None:
+        """Bring the misfit of the residues with these atoms up to date: like a χ² of the density, with φ and ψ."""
+        target, prior, residue_of = self._target, self._prior, self._structure.residue_of
+        residues = np.unique(residue_of[atoms])
+        atoms = self._atoms_of(residues)
+        due = target.due(self.xyz, atoms)
+        squares = target.weight * target.atom_weights[atoms] * (target.at(self.xyz[atoms]) - due) ** 2 / due
+        misfits, rows = np.bincount(residue_of[atoms], squares, len(self._misfits)).astype(float), prior.backbones
+        misfits[residue_of[rows[:, 2]]] += prior.ramachandran_costs(self.xyz)[rows[:, 5], np.arange(len(rows))]
+        self._misfits[residues] = misfits[residues]
+
+    def _smooth_misfits(self) -> Floats:
+        return np.maximum(ndimage.gaussian_filter1d(self._misfits, 1.5), 0.1)
+
+    def _support(self, xyz: Floats, residues: Ints) -> float:
+        """The density at the backbone of `residues`, as a share of what it should have."""
+        atoms = self._backbones[residues].ravel()
+        return float(self._target.at(xyz[atoms]).sum() / self._grower.expected[atoms].sum())
+
+    def _margin(self, residues: Ints) -> float:
+        """The least gain that counts. To leave the start takes more than noise could give, by the typical misfit."""
+        typical = np.median(self._misfits[self._can_build])
+        return _MARGIN + _NOISE_MARGIN * typical * np.sqrt(np.count_nonzero(~self._is_rebuilt[residues]))
+
+    def _fit(self, xyz: Floats, free: Flags) -> Fit:
+        return Fit(self._prior, self._target, xyz, free)
+
+    def _atoms_of(self, residues: Ints) -> Flags:
+        return np.isin(self._structure.residue_of, residues, kind="table")
+
+
+def _can_build(prior: Prior) -> Flags:
+    """(R,) Standard amino acids that can move, hold no metal, and are bonded only to amino acids along the chain."""
+    structure = prior.ideal.structure
+    is_held = np.zeros(len(structure.residues), bool)
+    is_held[structure.residue_of[np.concatenate([structure.links, prior.ideal.coordination.atoms])]] = True
+    is_held[structure.residue_of[~prior.can_move]] = True
+    is_whole = (structure.atoms_named(["N", "CA", "C", "O"]) >= 0).all(axis=1)
+    is_held |= structure.linked & ~np.roll(is_whole, -1) | np.roll(structure.linked & ~is_whole, 1)
+    return np.isin(structure.residue_names, list(AMINO_ACIDS)) & ~is_held
