@@ -19,7 +19,8 @@ from emenda.structure.model import Structure
 # As shares of the score of the part that fits best.
 _FITS, _LEAST_GAIN, _LEAST_SCORE = 0.75, 0.12, 0.4
 _COST_OF_TEARING, _COST_OF_MOVING = 0.04, 0.002  # for each Å
-_OVER_CHANCE = 1.1
+# In standard deviations of a part's score in wrong orientations: a small part in a blurred map needs more.
+_SURE_GAIN, _SURE_LEAD = 2.0, 1.0
 _SMALL_MOVE = 4.0  # Å, as RMSD
 _HINGE_PLAY, _PLAY_OF_A_LOOSE_RESIDUE = 7.0, 2.5  # Å
 _HINGE_ORIENTATIONS = 500
@@ -156,20 +157,23 @@ class _Assembler:
         body, (centre, radius) = self._body(part), self._reach(part)
         extent = float(np.quantile(lengths(body.xyz - body.centre), 0.95))
         free = self.contrast.cropped(np.array([centre, body.centre]), radius + extent).without(self._placed_atoms())
+        noise = free.scores(body.thinned(1000), Poses.about(body.centre, even_rotations(100))).std()
         before = self._score(part, free) - self._costs(part, Poses.unmoved())[0]
         pose, [score] = free.nearest(body.thinned(3000), Poses.unmoved())
         score -= self._costs(part, pose)[0]
-        if score < _FITS * self.standard or _moves(body, pose)[0] > _SMALL_MOVE * free.scale:
+        is_near = _moves(body, pose)[0] < _SMALL_MOVE
+        if score < _FITS * self.standard or not is_near:
             rough = pose.joined(self._turns(part))
             if len(body.xyz) >= _FEWEST_ATOMS_SCANNED:
                 rough = rough.joined(scan(free, body, (centre, radius)))
             poses, scores = improve(free, body, rough, lambda each: self._costs(part, each))
             best = int(np.argmax(~poses.is_mirrored))
-            if scores[best] >= max(_OVER_CHANCE * scores[poses.is_mirrored].max(initial=0), score):
+            rival = max(scores[poses.is_mirrored].max(initial=0), score if is_near else before)
+            if scores[best] >= rival + _SURE_LEAD * noise:
                 pose, score = poses.where([best]), scores[best]
-            elif _moves(body, pose)[0] > _SMALL_MOVE * free.scale:
+            elif not is_near:
                 score = before
-        if score >= max(before + _LEAST_GAIN * self.standard, _LEAST_SCORE * self.standard):
+        if score >= max(before + max(_LEAST_GAIN * self.standard, _SURE_GAIN * noise), _LEAST_SCORE * self.standard):
             self._move(part, pose)
             return True
         return bool(before >= _LEAST_SCORE * self.standard)

@@ -12,7 +12,7 @@ from emenda.cryoem.assembly import Assembly, assemble, closed
 from emenda.cryoem.domains import split
 from emenda.cryoem.maps import Reconstruction
 from emenda.cryoem.placement import Placement, contrast_about, place
-from emenda.cryoem.rigid import Body, search_scale
+from emenda.cryoem.rigid import Body
 from emenda.structure.geometry.vectors import lengths, superposed, superposition
 from emenda.structure.model import Structure
 
@@ -66,7 +66,7 @@ def dock(
     """`plddt` is (R,), and the rest are as for `split` and `assemble`. Doubtful residues count less."""
     trust = np.ones(len(model.residues)) if plddt is None else np.interp(plddt, [_UNTRUSTED, _TRUSTED], [0.05, 1])
     weights = np.nan_to_num(trust, nan=1)[model.residue_of]
-    domain_of, piece_of = split(model, pae, members, search_scale(resolution))
+    domain_of, piece_of = split(model, pae, members, resolution)
     placement = place(whole, resolution, Body(model.xyz, weights), domain_of[model.residue_of])
     placed = model.moved(placement.pose.of(model.xyz)[0])
     contrast = contrast_about(whole, resolution, placed.xyz, _MARGIN)

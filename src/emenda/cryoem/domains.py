@@ -19,17 +19,19 @@ _CONTACT = 10.0  # Å, between the centres of residues
 _SURE_PAE, _SURE_SPREAD = 6.0, 1.5  # Å: the errors at which a contact has half of its weight
 _WEAK_CUT, _HINGE_CUT = 0.06, 0.16  # the share of the smaller side's contacts that may cross a cut
 _FEWEST_IN_DOMAIN, _FEWEST_IN_PIECE = 50, 24  # residues, in a sharp map
+_SHARP = 5.0  # Å
 _SHORTEST_STRETCH = 8
 
 
 def split(
-    structure: Structure, pae: Floats | None = None, members: Floats | None = None, scale: float = 1.0
+    structure: Structure, pae: Floats | None = None, members: Floats | None = None, resolution: float = 4.0
 ) -> tuple[Ints, Ints]:
     """(R,) twice: each residue's domain, and its smaller piece, numbered from 0 with the largest first.
 
-    `pae` is (R, R) and `members` is (M, N, 3), both in Å and with NaN for what is not known. The smallest parts grow
-    as the square of `scale`, for a blurred map. A ligand belongs with the residues that it touches most.
+    `pae` is (R, R) and `members` is (M, N, 3), both in Å and with NaN for what is not known. The blurrier the map,
+    the larger the smallest parts. A ligand belongs with the residues that it touches most.
     """
+    scale = max(resolution / _SHARP, 1)
     graph = _graph(structure, pae, members)
     polymer = np.setdiff1d(np.arange(len(structure.residues)), structure.ligands)
     domains = list(_parts(graph, polymer, structure.linked, _WEAK_CUT, _FEWEST_IN_DOMAIN * scale**2))

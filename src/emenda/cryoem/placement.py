@@ -17,10 +17,12 @@ from emenda.cryoem.rigid import Body, Contrast, Poses, molecules_in, search_spac
 from emenda.cryoem.search import improve, scan
 from emenda.errors import InputError
 
-CLEAR = 1.3
-"""How many times the score of chance a pose needs."""
+# Times the mirror image's score. Any right-handed helix fits another better than its mirror image does, so a pose
+# that is only likely must also stand out from the other poses.
+_SURE, _LIKELY, _STANDING_OUT, _WRONG_HAND = 1.5, 1.22, 1.17, 1.3
+_TIED = 0.93  # of the best score
 _AS_GOOD = 0.85  # of the best score
-_PLAUSIBLE = 0.7  # of the best score, for a start to stay where it is when no pose is clear
+_PLAUSIBLE = 0.8  # of the best score, for a start to stay where it is when no pose is clear
 _NEARBY, _LOCAL_MARGIN = 12.0, 20.0  # Å
 _WELL_DOCKED = 0.7  # Å, as RMSD from the best pose
 _DOMAINS_TRIED = 3
@@ -33,17 +35,13 @@ class Placement:
     """One, for the whole model."""
     over_chance: float
     """Its score as a multiple of the mirror image's best."""
-    mirrored_over_own: float
+    is_clear: bool
     is_where_given: bool
     """Whether it is the pose nearest to the one that the model came in."""
     copies: int = 1
     """The separate places in which it fits about equally well, as far as the map was searched."""
     rivals: int = 0
     """Other poses in the same density that fit about as well."""
-
-    @property
-    def is_clear(self) -> bool:
-        return self.over_chance >= CLEAR
 
 
 def place(whole: Reconstruction, resolution: float, model: Body, domain_of: Ints) -> Placement:
@@ -65,7 +63,7 @@ def place(whole: Reconstruction, resolution: float, model: Body, domain_of: Ints
             tried.append(found)
     if not tried:
         raise InputError(f"{whole.path} has no density that could hold a protein. Check its voxel size.")
-    if max(found.mirrored_over_own for found in tried) >= CLEAR:
+    if min(found.over_chance for found in tried) * _WRONG_HAND <= 1:
         raise InputError(
             f"{whole.path} has the wrong hand: the model's mirror image fits it, and the model does not. Flip the map, "
             "as with `volume flip` in ChimeraX or `relion_image_handler --invert_hand`, and give the flipped one."
@@ -94,10 +92,12 @@ def _search(
     poses, scores = poses.where(~poses.is_mirrored), scores[~poses.is_mirrored]
     best = max(scores[0], 1e-3)
     equals = poses.where(scores >= min(_AS_GOOD * best, scores[0]))
-    stays = given_score >= (_AS_GOOD if best >= CLEAR * chance else _PLAUSIBLE) * best
+    stands_out = best >= _STANDING_OUT * scores[scores < _TIED * best].max(initial=0)
+    is_clear = bool(best >= (_LIKELY if stands_out else _SURE) * chance)
+    stays = given_score >= (_AS_GOOD if is_clear else _PLAUSIBLE) * best
     pose = given if stays else _most_complete(contrast, model, equals)
     copies, rivals = _count_others(body.thinned(3000), pose, equals, contrast.scale)
-    return Placement(pose, float(best / chance), float(chance / best), bool(stays), copies, rivals)
+    return Placement(pose, float(best / chance), is_clear, bool(stays), copies, rivals)
 
 
 def _most_complete(contrast: Contrast, model: Body, poses: Poses) -> Poses:
