@@ -6,15 +6,11 @@ python benchmarks/refine_placement.py peer DATA WORK SERVALCAT MONOMERS      the
 """
 
 import json
-import sys
 import time
-import zlib
-from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
-from targets import all_targets
 
 from emenda.cryoem.docking import dock
 from emenda.cryoem.maps import read_reconstruction, write_map
@@ -71,7 +67,10 @@ def docked(start, truth, others, resolution, kind, scratch, rng):
         return float((np.linalg.norm(trace - goal, axis=1) < NEAR).sum() / np.isfinite(goal[:, 0]).sum())
 
     began, whole = time.process_time(), read_reconstruction(scratch)
-    result = {"resolution": estimate_resolution(whole), "superposed": share_near(core_superposed(model.xyz[model.ca], goal))}
+    result = {
+        "resolution": estimate_resolution(whole),
+        "superposed": share_near(core_superposed(model.xyz[model.ca], goal)),
+    }
     try:
         docking = dock(model, whole, result["resolution"], StatedConfidence.of(model).plddt)
     except InputError:

@@ -21,6 +21,7 @@ _FITS, _LEAST_GAIN, _LEAST_SCORE = 0.75, 0.12, 0.4
 _COST_OF_TEARING, _COST_OF_MOVING = 0.04, 0.002  # for each Å
 # In standard deviations of a part's score in wrong orientations: a small part in a blurred map needs more.
 _SURE_GAIN, _SURE_LEAD = 2.0, 1.0
+_TIED = 0.93  # of the best score
 _SMALL_MOVE = 4.0  # Å, as RMSD
 _HINGE_PLAY, _PLAY_OF_A_LOOSE_RESIDUE = 7.0, 2.5  # Å
 _HINGE_ORIENTATIONS = 500
@@ -168,7 +169,12 @@ class _Assembler:
                 rough = rough.joined(scan(free, body, (centre, radius)))
             poses, scores = improve(free, body, rough, lambda each: self._costs(part, each))
             best = int(np.argmax(~poses.is_mirrored))
-            rival = max(scores[poses.is_mirrored].max(initial=0), score if is_near else before)
+            # A helix fits any helix, so other poses are rivals too, unless they are tied, as in a neighbour's copy.
+            landmarks = poses.of(body.thinned(20).xyz)
+            is_rival = (lengths(landmarks - landmarks[best]).mean(axis=1) > _SMALL_MOVE) & (
+                scores < _TIED * scores[best]
+            )
+            rival = scores[poses.is_mirrored | is_rival].max(initial=score if is_near else before)
             if scores[best] >= rival + _SURE_LEAD * noise:
                 pose, score = poses.where([best]), scores[best]
             elif not is_near:

@@ -16,6 +16,7 @@ from emenda.cryoem.maps import Reconstruction
 from emenda.cryoem.rigid import Body, Contrast, Poses, molecules_in, search_spacing
 from emenda.cryoem.search import improve, scan
 from emenda.errors import InputError
+from emenda.structure.geometry.vectors import lengths
 
 # Times the mirror image's score. Any right-handed helix fits another better than its mirror image does, so a pose
 # that is only likely must also stand out from the other poses.
@@ -25,6 +26,8 @@ _AS_GOOD = 0.85  # of the best score
 _PLAUSIBLE = 0.8  # of the best score, for a start to stay where it is when no pose is clear
 _NEARBY, _LOCAL_MARGIN = 12.0, 20.0  # Å
 _WELL_DOCKED = 0.7  # Å, as RMSD from the best pose
+_TOUCHING, _OVERLAPPING = 2.5, 0.4  # Å, and the share of the atoms
+_ANOTHER_POSE, _ON_ITSELF = 4.5, 1.1  # Å from the same atom, and from any atom
 _DOMAINS_TRIED = 3
 _TILE, _TILE_OVERLAP = 170, 22  # nodes
 
@@ -110,12 +113,14 @@ def _most_complete(contrast: Contrast, model: Body, poses: Poses) -> Poses:
 def _count_others(body: Body, chosen: Poses, equals: Poses, scale: float) -> tuple[int, int]:
     """The copies, with the chosen pose, and its rivals. A symmetric model that is turned onto itself is neither."""
     places, rivals = [KDTree(chosen.of(body.xyz)[0])], 0
-    for xyz in equals.of(body.thinned(200).xyz):
+    landmarks = body.thinned(200).xyz
+    for xyz in equals.of(landmarks):
         gaps = [tree.query(xyz)[0] for tree in places]
-        if all((each < 2.5).mean() < 0.25 for each in gaps):
+        overlaps = [(each < _TOUCHING).mean() > _OVERLAPPING for each in gaps]
+        if not any(overlaps):
             places.append(KDTree(xyz))
-        elif (gaps[0] < 2.5).mean() >= 0.25 and np.median(gaps[0]) > 1.1 * scale:
-            rivals += 1
+        is_apart = lengths(xyz - chosen.of(landmarks)[0]).mean() > _ANOTHER_POSE * scale
+        rivals += bool(overlaps[0] and is_apart and np.median(gaps[0]) > _ON_ITSELF * scale)
     return len(places), rivals
 
 
