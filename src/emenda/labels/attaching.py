@@ -8,6 +8,7 @@ from numba import njit
 from emenda.arrays import Floats, Ints
 from emenda.labels.conformers import LENNARD_JONES, SOFTENING, Label
 from emenda.observables.measurements import Site, UnusableError
+from emenda.observables.placing import Placement, Placements
 from emenda.observables.sites import Sites
 from emenda.structure.geometry.vectors import axes, lengths
 
@@ -71,6 +72,14 @@ def cloud(sites: Sites, label: Label, spot: Spot, xyz: Floats) -> Cloud:
     totals = weights.sum(axis=1)
     centres = label.centres.astype(np.float32) @ frames + origins[:, None]
     return Cloud(centres, (weights / totals[:, None]).astype(np.float32), totals * np.exp(-lowest / _KT))
+
+
+def centres_of(sites: Sites, label: Label, spot: Spot) -> Placements:
+    """Those of `cloud`, as atoms that move with the residue."""
+    if spot.atom >= 0:
+        return Placements.of([Placement(spot.atom, spot.atom, spot.atom, (0, 0, 0), on_bisector=False)])
+    ca, n, c = (sites.atoms_of[spot.residue][name] for name in ("CA", "N", "C"))
+    return Placements.of(Placement(ca, n, c, centre, on_bisector=False) for centre in label.centres.tolist())
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

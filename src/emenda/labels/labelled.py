@@ -1,14 +1,14 @@
 """What all measurements with labels share: a frame counts only as far as it has room for them."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from emenda.arrays import Floats
-from emenda.labels.attaching import Cloud, Spot, cloud
+from emenda.labels.attaching import Cloud, Spot, centres_of, cloud
 from emenda.labels.conformers import Label
-from emenda.observables.kind import Expectations, Frames, Predictor
+from emenda.observables.kind import Backward, Differentiable, Expectations, Frames, Predictor
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
 
@@ -37,6 +37,15 @@ class Labelled(Predictor):
     def values(self, xyz: Floats, clouds: Mapping[Spot, Cloud]) -> Floats:
         """(frames, measurements) on the scale that averages linearly."""
 
+    @abstractmethod
+    def centre_slopes(
+        self, xyz: Floats, clouds: Mapping[Spot, Cloud], slopes: Floats, gradient: Floats
+    ) -> Iterator[tuple[Spot, Floats]]:
+        """From the `slopes` by one frame's `values`, those by the labels' centres, (conformers, 3), in any parts.
+
+        The slopes by the frame's own atoms are added to `gradient`.
+        """
+
     def attach(self, spots: Iterable[Spot]) -> None:
         """Say which labels the measurement that is being prepared has."""
         self._set_of.append(self._sets.setdefault(frozenset(spots), len(self._sets)))
@@ -51,6 +60,23 @@ class Labelled(Predictor):
             shares = (1 - 1 / (1 + (rooms.clip(max=1) / _TIGHT) ** 12)).clip(_LEAST_SHARE)
             result[start : start + _CHUNK] = np.hstack([self.values(xyz, clouds) * shares[:, self._set_of], shares])
         return result
+
+    def differentiable(self, near: Floats) -> Differentiable:
+        """Each conformer keeps the weight that it has in `near`."""
+        held = {spot: cloud(self.sites, self.label(), spot, near[None]) for spot in frozenset().union(*self._sets)}
+        centres = {spot: centres_of(self.sites, self.label(), spot) for spot in held}
+
+        def predict(xyz: Floats) -> tuple[Floats, Backward]:
+            frame = xyz[None].astype(np.float32)
+            clouds = {spot: each._replace(centres=centres[spot].placed(frame)) for spot, each in held.items()}
+
+            def backward(slopes: Floats, gradient: Floats) -> None:
+                for spot, own in self.centre_slopes(xyz, clouds, slopes, gradient):
+                    centres[spot].add_gradient(xyz, own, gradient)
+
+            return self.values(frame, clouds)[0], backward
+
+        return predict
 
     def expectations(self, averages: Floats, weights: Floats) -> Expectations:
         weighted, shares = np.hsplit(averages, [len(self.measurements)])

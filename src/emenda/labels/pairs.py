@@ -1,10 +1,11 @@
 """What is measured between two labels, as a sum over the distribution of their distance."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from emenda.arrays import Floats, Ints
 from emenda.labels.attaching import Cloud, Spot, distance_histograms
@@ -44,6 +45,20 @@ class LabelPairs(Labelled):
             total = sum(distance_histograms(clouds[a], clouds[b], _STEP, len(DISTANCES)) for a, b in pairs)
             result[:, rows] = total @ response / len(pairs)
         return result
+
+    def centre_slopes(
+        self, xyz: Floats, clouds: Mapping[Spot, Cloud], slopes: Floats, gradient: Floats
+    ) -> Iterator[tuple[Spot, Floats]]:
+        for pairs, (rows, response) in self._responses.items():
+            by_distance = np.diff(response @ slopes[rows]) / (_STEP * len(pairs))
+            by_distance[-1] = 0
+            for a, b in pairs:
+                first, second = clouds[a].centres[0].astype(float), clouds[b].centres[0].astype(float)
+                distances = cdist(first, second).clip(1e-9)
+                pulls = by_distance.take((distances / _STEP).astype(int), mode="clip") / distances
+                pulls *= np.outer(clouds[a].weights[0], clouds[b].weights[0])
+                yield a, pulls.sum(axis=1)[:, None] * first - pulls @ second
+                yield b, pulls.sum(axis=0)[:, None] * second - pulls.T @ first
 
     @cached_property
     def _responses(self) -> dict[Pairs, tuple[Ints, Floats]]:

@@ -3,7 +3,7 @@
 The rate is Γ₂ = K·(4·J(0) + 3·J(ω)), with the model-free J of Iwahara et al. (2004) over the label's rotamers.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -72,31 +72,44 @@ class Enhancements(Labelled):
             self._terms.setdefault(spot, []).extend((nucleus.atom, len(self.measurements)) for nucleus in nuclei)
 
     def values(self, xyz: Floats, clouds: Mapping[Spot, Cloud]) -> Floats:
-        result, (whole, ordered) = np.zeros((len(xyz), len(self.measurements)), np.float32), self._spectral_densities
-        for spot, terms in self._terms.items():
-            protons, rows = np.array(terms).T.copy()
-            shares = 1 / np.bincount(rows)[rows]  # a methyl's protons relax as their mean does
-            _add_rates(result, xyz, clouds[spot], protons, rows, shares * whole[rows], shares * ordered[rows])
+        result = np.zeros((len(xyz), len(self.measurements)), np.float32)
+        for spot, table in self._tables.items():
+            _add_rates(result, xyz, clouds[spot], *table)
         return result
+
+    def centre_slopes(
+        self, xyz: Floats, clouds: Mapping[Spot, Cloud], slopes: Floats, gradient: Floats
+    ) -> Iterator[tuple[Spot, Floats]]:
+        for spot, (protons, rows, whole, ordered) in self._tables.items():
+            centres, weights = clouds[spot].centres[0].astype(float), clouds[spot].weights[0]
+            by_spoke = _rate_slopes(centres - xyz[protons, None], weights, slopes[rows] * whole, slopes[rows] * ordered)
+            np.add.at(gradient, protons, -by_spoke.sum(axis=1))
+            yield spot, by_spoke.sum(axis=0)
 
     def to_linear(self, values: Floats) -> Floats:
         """A ratio is R₂·exp(-Γ₂·t)/(R₂ + Γ₂)."""
         from scipy.special import lambertw  # slow to import
 
-        result, is_ratio, (r2, delay) = self._powered(values, -6), self._are("pre"), self._relaxation
+        result, is_ratio, (r2, delay) = self._powered(values, -6), self._are["pre"], self._relaxation
         ratios = values[..., is_ratio].clip(1e-9)
         result[..., is_ratio] = lambertw(r2 * delay * np.exp(r2 * delay) / ratios).real / delay - r2
         return result
 
     def to_stated(self, averages: Floats) -> Floats:
-        result, is_ratio, (r2, delay) = self._powered(averages, -1 / 6), self._are("pre"), self._relaxation
+        result, is_ratio, (r2, delay) = self._powered(averages, -1 / 6), self._are["pre"], self._relaxation
         result[..., is_ratio] = r2 * np.exp(-averages[..., is_ratio] * delay) / (r2 + averages[..., is_ratio])
         return result
+
+    def stated_slopes(self, linear: Floats, stated: Floats) -> Floats:
+        slopes, is_ratio, (r2, delay) = super().stated_slopes(linear, stated), self._are["pre"], self._relaxation
+        slopes[is_ratio] = -stated[is_ratio] * (delay + 1 / (r2 + linear[is_ratio]))
+        slopes[self._are["pre_rate"]] = 1
+        return slopes
 
     def targets(self) -> tuple[Floats, Floats, Floats]:
         """A peak that is gone or unchanged, within its error, gives only a bound on the rate."""
         values, errors, bounds = stated_values(self.measurements)
-        is_ratio, is_rate, margin = self._are("pre"), self._are("pre_rate"), errors.clip(max=0.4)
+        is_ratio, is_rate, margin = self._are["pre"], self._are["pre_rate"], errors.clip(max=0.4)
         least = np.select([is_ratio, is_rate], [margin, errors], -np.inf)
         most = np.where(is_ratio, 1 - margin, np.inf)
         bounds = np.select([values < least, values > most], [1, -1], bounds)
@@ -104,15 +117,16 @@ class Enhancements(Labelled):
 
     def default_errors(self) -> list[float]:
         values = np.abs([each.value for each in self.measurements])
-        errors = np.where(self._are("pre"), _RATIO_ERROR, super().default_errors())
-        return list(np.where(self._are("pre_rate"), np.hypot(_RATE_ERROR * values, _LEAST_RATE_ERROR), errors))
+        errors = np.where(self._are["pre"], _RATIO_ERROR, super().default_errors())
+        return list(np.where(self._are["pre_rate"], np.hypot(_RATE_ERROR * values, _LEAST_RATE_ERROR), errors))
 
-    def _are(self, kind: str) -> Flags:
-        return np.array([each.kind.name == kind for each in self.measurements])
+    @cached_property
+    def _are(self) -> dict[str, Flags]:
+        return {kind: np.array([each.kind.name == kind for each in self.measurements]) for kind in ("pre", "pre_rate")}
 
     def _powered(self, values: Floats, power: float) -> Floats:
         """A copy, with the distances raised to a power."""
-        return values ** np.where(self._are("pre") | self._are("pre_rate"), 1.0, power)
+        return values ** np.where(self._are["pre"] | self._are["pre_rate"], 1.0, power)
 
     @cached_property
     def _relaxation(self) -> Floats:
@@ -121,6 +135,15 @@ class Enhancements(Labelled):
         return (np.array(rows, float).reshape(-1, 2) * [1, 1e-3]).T
 
     @cached_property
+    def _tables(self) -> dict[Spot, tuple[Ints, Ints, Floats, Floats]]:
+        """For each label: its protons, their measurements, and their two `_spectral_densities`."""
+        tables, (whole, ordered) = {}, self._spectral_densities()
+        for spot, terms in self._terms.items():
+            protons, rows = np.array(terms).T.copy()
+            shares = 1 / np.bincount(rows)[rows]  # a methyl's protons relax as their mean does
+            tables[spot] = protons, rows, shares * whole[rows], shares * ordered[rows]
+        return tables
+
     def _spectral_densities(self) -> tuple[Floats, Floats]:
         """For each measurement, the factors on ⟨r⁻⁶⟩ and on its ordered part, S²·⟨r⁻⁶⟩."""
         omega = 2e6 * np.pi * np.array([each.frequency or 0 for each in self.measurements])
@@ -128,7 +151,7 @@ class Enhancements(Labelled):
             _K * time * (4 + 3 / (1 + (omega * time) ** 2))
             for time in (self._tumbling, min(self._tumbling, _LABEL_TIME))
         )
-        is_rate = self._are("pre") | self._are("pre_rate")
+        is_rate = self._are["pre"] | self._are["pre_rate"]
         return np.where(is_rate, fast, 1), np.where(is_rate, slow - fast, 0)
 
 
@@ -151,6 +174,18 @@ def _add_rates(
                 xy, xz, yz = xy + share * dx * dy, xz + share * dx * dz, yz + share * dy * dz
             angular = 1.5 * (xx**2 + yy**2 + (1 - xx - yy) ** 2 + 2 * (xy**2 + xz**2 + yz**2)) - 0.5
             result[f, rows[term]] += whole[term] * sixth + ordered[term] * third**2 * angular
+
+
+def _rate_slopes(spokes: Floats, weights: Floats, whole: Floats, ordered: Floats) -> Floats:
+    """The slopes of the sum of `_add_rates` by the (protons, conformers, 3) `spokes` from protons to electrons."""
+    inverse = 1 / np.vecdot(spokes, spokes).clip(1)
+    shares = weights * inverse
+    third, tensor = np.vecdot(shares, np.sqrt(inverse)), (shares[..., None] * spokes).mT @ spokes
+    angular, turned = 1.5 * np.sum(tensor**2, axis=(1, 2)) - 0.5, spokes @ tensor
+    turning = (6 * ordered * third**2)[:, None] * shares
+    stretching = 6 * shares * (whole[:, None] * inverse**3 + (ordered * third * angular)[:, None] * inverse**1.5)
+    stretching += turning * inverse * np.vecdot(turned, spokes)
+    return turning[..., None] * turned - stretching[..., None] * spokes
 
 
 _RATIO = Kind("pre", "", Enhancements, sites=2, power=-6, family="pre")

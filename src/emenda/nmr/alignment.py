@@ -24,19 +24,33 @@ def in_core_frame(sites: Sites, residues: set[int], xyz: Floats, bonds: Ints) ->
 
     The second, (frames,), is the residues' mean square deviation over their squared radius of gyration.
     """
+    rotations, spread = core_rotations(sites, residues, xyz)
+    return (xyz[:, bonds[:, 1]] - xyz[:, bonds[:, 0]]) @ rotations, spread
+
+
+def core_rotations(sites: Sites, residues: set[int], xyz: Floats) -> tuple[Floats, Floats]:
+    """The rotations (frames, 3, 3) of `in_core_frame`, and its second result."""
     reference = sites.structure.xyz
     core = sorted(centre_of(sites, each) for each in residues) if len(residues) >= _FEWEST_IN_CORE else None
     moving, fixed = (xyz[:, core], reference[core]) if core else (xyz[:, : len(reference)], reference)
     rotations = superposition(moving, fixed)[0].astype(xyz.dtype)
     moving, fixed = moving - moving.mean(axis=1, keepdims=True), (fixed - fixed.mean(axis=0)).astype(xyz.dtype)
     spread = np.sum((moving @ rotations - fixed) ** 2, axis=(1, 2)) / np.sum(fixed**2)
-    return (xyz[:, bonds[:, 1]] - xyz[:, bonds[:, 0]]) @ rotations, spread
+    return rotations, spread
 
 
 def dipolar_terms(vectors: Floats) -> Floats:
     """(..., 5) whose product with a tensor's five numbers is uᵀSu/r³, for bond vectors (..., 3)."""
     x, y, z = np.moveaxis(vectors, -1, 0) / lengths(vectors) ** 2.5
     return np.stack([y * y - x * x, z * z - x * x, 2 * x * y, 2 * x * z, 2 * y * z], axis=-1)
+
+
+def dipolar_slopes(vectors: Floats, terms: Floats, slopes: Floats) -> Floats:
+    """(bonds, 3) The slopes of a number by bond vectors, from those (bonds, 5) by their `dipolar_terms`."""
+    (x, y, z), (yy, zz, xy, xz, yz) = vectors.T, slopes.T
+    turning = np.stack([xy * y + xz * z - (yy + zz) * x, yy * y + xy * x + yz * z, zz * z + xz * x + yz * y], axis=1)
+    squares = np.vecdot(vectors, vectors)[:, None]
+    return 2 * turning / squares**2.5 - 5 * np.vecdot(terms, slopes)[:, None] * vectors / squares
 
 
 def window_of(sites: Sites, residue: int) -> list[int]:

@@ -5,14 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from emenda.arrays import Floats
-from emenda.nmr.alignment import TENSOR_SIZE, dipolar_terms, in_core_frame, local_couplings, window_of
+from emenda.arrays import Floats, Ints
+from emenda.nmr.alignment import (
+    TENSOR_SIZE,
+    core_rotations,
+    dipolar_slopes,
+    dipolar_terms,
+    in_core_frame,
+    local_couplings,
+    window_of,
+)
 from emenda.nmr.media import Coupling, conventions, media, runs, too_large, typical_sizes
-from emenda.observables.kind import Expectations, Frames, Kind, Predictor
+from emenda.observables.kind import Backward, Differentiable, Expectations, Frames, Kind, Predictor
 from emenda.observables.measurements import Measurement, UnusableError, grouped
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Nucleus, Sites
 from emenda.reweighting.observations import Calibration
+from emenda.structure.geometry.gradients import add_vector_gradient
 from emenda.structure.geometry.vectors import lengths
 
 GYROMAGNETIC_RATIOS = {"H": 26.752e7, "C": 6.7283e7, "N": -2.7116e7, "F": 25.1815e7, "P": 10.8394e7}
@@ -93,7 +102,7 @@ class DipolarCouplings(Predictor):
         by_bond = local[..., None] if is_local else terms.reshape(len(averages), -1, TENSOR_SIZE)
         bonds_of = np.split(places, self._starts[1:])
         tensors, notes = [], ["RDCs are aligned locally, as suits a disordered chain."] if is_local else []
-        for rows in grouped(self.measurements, "medium"):
+        for rows in self.fitted_rows():
             basis = np.stack([by_bond[:, bonds_of[row]].sum(axis=1) for row in rows], axis=1)
             factors, found = conventions([self._couplings[row] for row in rows], np.tensordot(weights, basis, 1))
             tensors.append(Calibration(rows, basis * factors[:, None].astype(basis.dtype)))
@@ -102,6 +111,35 @@ class DipolarCouplings(Predictor):
                 where = f"{first.file}, medium {first.medium}" if first.medium else first.file
                 notes.append(f"{where}: these fit far better, and are read, as {'; '.join(found)}.")
         return Expectations(np.zeros((len(averages), len(self.measurements)), averages.dtype), tensors, notes)
+
+    def fitted_rows(self) -> list[Ints]:
+        return grouped(self.measurements, "medium")
+
+    def differentiable(self, near: Floats) -> Differentiable | None:
+        """With a tensor for each medium. Local alignment describes an ensemble, and moves no single model."""
+        if self.settings.alignment == "local":
+            return None
+        bonds, starts = np.array(self._bonds), np.array(self._starts)
+        counts, rotation = np.diff(starts, append=len(bonds)), core_rotations(self.sites, self._core, near[None])[0][0]
+
+        def vectors_of(xyz: Floats) -> Floats:
+            return (xyz[bonds[:, 1]] - xyz[bonds[:, 0]]) @ rotation
+
+        factors, present = np.empty((len(starts), 1)), np.add.reduceat(dipolar_terms(vectors_of(near)), starts)
+        for rows in self.fitted_rows():
+            factors[rows, 0] = conventions([self._couplings[row] for row in rows], present[rows])[0]
+
+        def predict(xyz: Floats) -> tuple[Floats, Backward]:
+            vectors = vectors_of(xyz)
+            terms = dipolar_terms(vectors)
+
+            def backward(slopes: Floats, gradient: Floats) -> None:
+                by_vector = dipolar_slopes(vectors, terms, np.repeat(factors * slopes, counts, axis=0))
+                add_vector_gradient(bonds, by_vector @ rotation.T, gradient)
+
+            return factors * np.add.reduceat(terms, starts), backward
+
+        return predict
 
     def default_errors(self) -> list[float]:
         errors = np.zeros(len(self.measurements))

@@ -1,16 +1,17 @@
 """Order parameters: S² = (3·Σ⟨uᵢuⱼ⟩² - 1)/2, for a bond's direction u once frames are superposed."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from emenda.arrays import Floats
 from emenda.nmr.alignment import TENSOR_SIZE, in_core_frame
-from emenda.observables.kind import Expectations, Frames, Kind, Predictor
+from emenda.observables.kind import Backward, Differentiable, Expectations, Frames, Kind, Predictor
 from emenda.observables.measurements import Measurement, UnusableError, grouped
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
 from emenda.reweighting.observations import SquaredAverage
 from emenda.structure.chemistry.templates import TEMPLATES
-from emenda.structure.geometry.vectors import lengths, unit
+from emenda.structure.geometry.vectors import unit
 
 _LIBRATION = (1.02 / 1.04) ** 6
 """What an amide's zero-point motion leaves of S², which no classical simulation has (Case 1999)."""
@@ -99,19 +100,40 @@ class ContactOrderParameters(OrderParameters):
         self._probes.append((residue, self.sites.nuclei_in(residue, site.atom if depth else "H")[0].atom, depth))
 
     def quantities(self, frames: Frames) -> Floats:
-        structure, columns = self.sites.structure, []
+        predict = self.differentiable(frames.xyz[0])
+        return np.array([predict(xyz)[0] for xyz in frames.xyz], frames.xyz.dtype)
 
-        def contacts(atom: int, skipped: list[int], reach: float) -> Floats:
-            others = np.flatnonzero(structure.is_heavy & ~np.isin(structure.residue_of, skipped))
-            return np.exp(-lengths(frames.xyz[:, others] - frames.xyz[:, [atom]]) / reach).sum(axis=1)
+    def differentiable(self, near: Floats) -> Differentiable:
+        """S² is tanh(Σ a·exp(-r/reach)) less a constant, over the heavy atoms of other residues."""
+        structure, (owners, atoms, sizes, reaches, skipped) = self.sites.structure, self._table()
+        heavy = np.flatnonzero(structure.is_heavy)
+        sizes = sizes[:, None] * (structure.residue_of[heavy] != skipped[:, :, None]).all(axis=1)
+        constants = np.array([0.125 if depth else 0.1 for _, _, depth in self._probes])
 
-        for residue, atom, depth in self._probes:
+        def predict(xyz: Floats) -> tuple[Floats, Backward]:
+            distances = cdist(xyz[atoms], xyz[heavy])
+            contacts = sizes * np.exp(-distances / reaches[:, None])
+            packing = np.tanh(np.bincount(owners, contacts.sum(axis=1)))
+
+            def backward(slopes: Floats, gradient: Floats) -> None:
+                pulls = ((slopes * (1 - packing**2))[owners] / reaches)[:, None] * contacts / distances.clip(1e-9)
+                np.add.at(gradient, atoms, pulls @ xyz[heavy] - pulls.sum(axis=1)[:, None] * xyz[atoms])
+                gradient[heavy] += pulls.T @ xyz[atoms] - pulls.sum(axis=0)[:, None] * xyz[heavy]
+
+            return packing - constants, backward
+
+        return predict
+
+    def _table(self) -> list[np.ndarray]:
+        """For each atom whose contacts count: its measurement, itself, a, the reach, and two residues to skip."""
+        rows = []
+        for row, (residue, atom, depth) in enumerate(self._probes):
             if depth:
-                columns.append(np.tanh(0.26 * contacts(atom, [residue], 3.4) / depth**2.2) - 0.125)
+                rows.append((row, atom, 0.26 / depth**2.2, 3.4, (residue, residue)))
             else:
-                plane, oxygen = [residue - 1, residue], self.sites.atoms_of[residue - 1]["O"]
-                columns.append(np.tanh(2.656 * (contacts(oxygen, plane, 1) + 0.8 * contacts(atom, plane, 1))) - 0.1)
-        return np.column_stack(columns)
+                plane, oxygen = (residue - 1, residue), self.sites.atoms_of[residue - 1]["O"]
+                rows += [(row, oxygen, 2.656, 1.0, plane), (row, atom, 0.8 * 2.656, 1.0, plane)]
+        return [np.array(column) for column in zip(*rows, strict=True)]
 
     def expectations(self, averages: Floats, weights: Floats) -> Expectations:
         return Expectations(averages, notes=["The order parameters of one structure are estimated from its packing."])

@@ -1,15 +1,26 @@
 """NOEs, and dipole-dipole cross-correlated relaxation."""
 
+from functools import cached_property
+
 import numpy as np
 
-from emenda.arrays import Floats
+from emenda.arrays import Floats, Ints
 from emenda.nmr.dipolar import dipolar_constant
-from emenda.observables.kind import Expectations, Frames, Kind, Predictor, tenth_of_size, with_bounds
+from emenda.observables.kind import (
+    Backward,
+    Differentiable,
+    Expectations,
+    Frames,
+    Kind,
+    Predictor,
+    tenth_of_size,
+    with_bounds,
+)
 from emenda.observables.measurements import Measurement, UnusableError, grouped
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
-from emenda.reweighting.observations import Calibration
 from emenda.structure.geometry.frames import inverse_sixth_sums
+from emenda.structure.geometry.gradients import add_inverse_sixth_gradient, add_vector_gradient
 from emenda.structure.geometry.vectors import lengths
 from emenda.units import parse_time
 
@@ -37,8 +48,24 @@ class Noes(Predictor):
         self._pairs += [(*pair, len(self.measurements)) for pair in sorted(pairs)]
 
     def quantities(self, frames: Frames) -> Floats:
-        pairs = np.array(self._pairs)
-        return inverse_sixth_sums(frames.xyz, pairs[:, :2].copy(), pairs[:, 2].copy(), len(self.measurements))
+        return inverse_sixth_sums(frames.xyz, *self._table, len(self.measurements))
+
+    def differentiable(self, near: Floats) -> Differentiable:
+        pairs, owners = self._table
+
+        def predict(xyz: Floats) -> tuple[Floats, Backward]:
+            def backward(slopes: Floats, gradient: Floats) -> None:
+                add_inverse_sixth_gradient(xyz, pairs, slopes[owners], gradient)
+
+            return self.quantities(Frames(xyz[None], {}))[0], backward
+
+        return predict
+
+    @cached_property
+    def _table(self) -> tuple[Ints, Ints]:
+        """The pairs of protons, and the measurement that each counts in."""
+        table = np.array(self._pairs)
+        return table[:, :2].copy(), table[:, 2].copy()
 
 
 class CrossCorrelations(Predictor):
@@ -64,11 +91,32 @@ class CrossCorrelations(Predictor):
         return (1.5 * cosine**2 - 0.5) / product**3
 
     def expectations(self, averages: Floats, weights: Floats) -> Expectations:
-        rates = averages * np.array(self._constants, averages.dtype)
-        if self.settings.tumbling_time:
-            return Expectations(rates * parse_time(self.settings.tumbling_time))
-        scales = [Calibration(rows, rates[:, rows, None]) for rows in grouped(self.measurements, "file")]
-        return Expectations(rates, scales)
+        return super().expectations(averages * self._factors.astype(averages.dtype), weights)
+
+    def fitted_rows(self) -> list[Ints]:
+        return [] if self.settings.tumbling_time else grouped(self.measurements, "file")
+
+    def differentiable(self, near: Floats) -> Differentiable:
+        bonds = np.array(self._quartets).reshape(-1, 2)
+
+        def predict(xyz: Floats) -> tuple[Floats, Backward]:
+            def backward(slopes: Floats, gradient: Floats) -> None:
+                vectors = (xyz[bonds[:, 1]] - xyz[bonds[:, 0]]).reshape(-1, 2, 3)
+                sizes = lengths(vectors)[..., None]
+                units = vectors / sizes
+                cosine = np.sum(units[:, 0] * units[:, 1], axis=1)[:, None, None]
+                turning = 3 * cosine * units[:, ::-1] - (7.5 * cosine**2 - 1.5) * units
+                scales = (slopes * self._factors)[:, None, None] / sizes.prod(axis=1, keepdims=True) ** 3 / sizes
+                add_vector_gradient(bonds, (scales * turning).reshape(-1, 3), gradient)
+
+            return self._factors * self.quantities(Frames(xyz[None], {}))[0], backward
+
+        return predict
+
+    @cached_property
+    def _factors(self) -> Floats:
+        time = parse_time(self.settings.tumbling_time) if self.settings.tumbling_time else 1
+        return time * np.array(self._constants)
 
     def default_errors(self) -> list[float]:
         return [tenth_of_size(np.array([each.value for each in self.measurements]))] * len(self.measurements)

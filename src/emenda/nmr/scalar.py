@@ -1,15 +1,18 @@
 """J couplings: of the backbone, of side chains and of nucleotides."""
 
+from functools import cached_property
+
 import numpy as np
 
 from emenda.arrays import Floats, Ints
 from emenda.nmr.karplus import IN_NUCLEOTIDES, KARPLUS_SETS, ON_CHI1, ON_PSI, PHASES
-from emenda.observables.kind import Frames, Kind, Predictor
+from emenda.observables.kind import Backward, Differentiable, Frames, Kind, Predictor
 from emenda.observables.measurements import Measurement, UnusableError
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
 from emenda.structure.geometry.backbone import phi_and_psi
 from emenda.structure.geometry.frames import dihedrals
+from emenda.structure.geometry.gradients import add_dihedral_gradient
 
 _ON_BACKBONE = {
     "3j_hn_ha": ("H", "HA", 0),
@@ -41,6 +44,7 @@ COUPLINGS = _ON_BACKBONE | _IN_SIDE_CHAINS | _IN_NUCLEOTIDES
 _GAMMA_ATOMS = ("CG", "CG1", "OG", "OG1", "SG")
 _HN_CA = np.array([[0.54, -0.20, 0.08], [-0.23, 0.07, 0.12], [0.07, -0.08, -0.14]], np.float32)
 """³J(HN,CA) is (1, cos φ, sin φ) · this · (1, cos ψ, sin ψ), with ψ of the residue before."""
+_NUDGE = 1e-4  # radians
 _ERRORS = {
     "3j_hn_ha": 0.42,
     "3j_hn_cb": 0.25,
@@ -84,15 +88,48 @@ class ScalarCouplings(Predictor):
         self._coefficients.append(coefficients)
 
     def quantities(self, frames: Frames) -> Floats:
-        cos, sin = dihedrals(frames.xyz, np.array(self._angles)).swapaxes(0, 1)
-        a, b, c, phase = np.array(self._coefficients, np.float32).T
-        shifted = cos * np.cos(np.radians(phase)) - sin * np.sin(np.radians(phase))
+        return self._couplings(*dihedrals(frames.xyz, self._quartets).swapaxes(0, 1))
+
+    def differentiable(self, near: Floats) -> Differentiable:
+        count = len(self.measurements)
+        owners = np.array([*range(count), *self._psi_before])
+        # A coupling has at most two angles, so two pairs of differences give all the slopes.
+        is_first = np.arange(len(owners)) < count
+        turns = np.exp(1j * _NUDGE * np.array([0 * is_first, is_first, -1 * is_first, ~is_first, -1 * ~is_first]))
+
+        def predict(xyz: Floats) -> tuple[Floats, Backward]:
+            cos, sin = dihedrals(xyz[None], self._quartets)[0]
+            turned = (cos + 1j * sin) * turns
+            couplings = self._couplings(turned.real, turned.imag)
+
+            def backward(slopes: Floats, gradient: Floats) -> None:
+                changes = np.append(couplings[1] - couplings[2], (couplings[3] - couplings[4])[owners[count:]])
+                add_dihedral_gradient(xyz, self._quartets, slopes[owners] * changes / (2 * _NUDGE), gradient)
+
+            return couplings[0], backward
+
+        return predict
+
+    def _couplings(self, cos: Floats, sin: Floats) -> Floats:
+        """(frames, measurements), from the cosines and sines of `_quartets`."""
+        count, (a, b, c, phase) = len(self.measurements), self._table
+        shifted = cos[:, :count] * np.cos(phase) - sin[:, :count] * np.sin(phase)
         couplings = (a * shifted + b) * shifted + c
         if rows := list(self._psi_before):
-            psi = dihedrals(frames.xyz, np.array(list(self._psi_before.values()))).swapaxes(0, 1)
-            one = np.ones_like(psi[0])
-            couplings[:, rows] = np.einsum("ifk,ij,jfk->fk", [one, cos[:, rows], sin[:, rows]], _HN_CA, [one, *psi])
+            one = np.ones_like(cos[:, count:])
+            phi, psi = [one, cos[:, rows], sin[:, rows]], [one, cos[:, count:], sin[:, count:]]
+            couplings[:, rows] = np.einsum("ifk,ij,jfk->fk", phi, _HN_CA, psi)
         return couplings
+
+    @cached_property
+    def _quartets(self) -> Ints:
+        """Each measurement's dihedral, and then the second ones of those that have two."""
+        return np.array([*self._angles, *self._psi_before.values()])
+
+    @cached_property
+    def _table(self) -> Floats:
+        """(4, measurements) A, B, C and the phase in radians."""
+        return (np.array(self._coefficients) * [1, 1, 1, np.pi / 180]).T.astype(np.float32)
 
     def default_errors(self) -> list[float]:
         return [_ERRORS[each.kind.name] for each in self.measurements]

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from emenda.arrays import Floats
 from emenda.errors import InputError
-from emenda.observables.kind import Frames, Kind, Predictor
+from emenda.observables.kind import Backward, Differentiable, Frames, Kind, Predictor
 from emenda.observables.measurements import Measurement, Site, UnusableError
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
-from emenda.structure.geometry.vectors import lengths
+from emenda.structure.geometry.gradients import add_inverse_sixth_gradient
+from emenda.structure.geometry.vectors import lengths, measure
 
 USUAL_LIMIT = 30.0
 """In Å between Cα atoms, for DSS and BS3."""
@@ -74,6 +76,16 @@ class CrossLinks(Predictor):
         first, second = np.array(self._pairs).T
         return np.minimum.reduceat(lengths(frames.xyz[:, first] - frames.xyz[:, second]), self._starts, axis=1) ** -6
 
+    def differentiable(self, near: Floats) -> Differentiable:
+        """Each link stays with the copies that are nearest in `near`."""
+        copies = np.split(np.array(self._pairs), self._starts[1:])
+        pairs = np.array([each[measure(near, each).argmin()] for each in copies])
+
+        def predict(xyz: Floats) -> tuple[Floats, Backward]:
+            return measure(xyz, pairs) ** -6, partial(add_inverse_sixth_gradient, xyz, pairs)
+
+        return predict
+
     def _atoms(self, site: Site) -> list[int]:
         atoms = []
         for residue in self._residues[site.chain].get(site.number, []):
@@ -114,4 +126,5 @@ def _label(measurement: Measurement) -> str:
     return " - ".join(f"{site.chain.split('|')[-1]}:{site.number}".lstrip(":") for site in measurement.sites)
 
 
-KINDS = [Kind("crosslink", "Å", CrossLinks, sites=2, power=-6, bound=1, relative_error=0.1, family="crosslink")]
+_LINK = Kind("crosslink", "Å", CrossLinks, sites=2, power=-6, bound=1, relative_error=0.1, family="crosslink")
+KINDS = [replace(_LINK, has_false_ones=True)]

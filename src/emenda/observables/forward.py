@@ -45,18 +45,18 @@ class ForwardModel:
         columns: Collection[str] = (),
         is_ensemble: bool = True,
     ) -> None:
-        self._sites, self._settings = Sites(structure) if structure else None, settings or DataSettings()
-        self._predictors: dict[tuple[type[Predictor], bool], Predictor] = {}
+        self.sites, self._settings = Sites(structure) if structure else None, settings or DataSettings()
+        self.predictors: dict[tuple[type[Predictor], bool], Predictor] = {}
         """By their class, and whether they average over a symmetric oligomer's chains."""
         self._columns, self._is_ensemble = set(columns), is_ensemble
         self.notes: list[str] = []
-        if self._sites:
-            datasets = [checked_numbering(each, self._sites, self._settings.residue_offset) for each in datasets]
+        if self.sites:
+            datasets = [checked_numbering(each, self.sites, self._settings.residue_offset) for each in datasets]
         self._prepare(datasets)
-        self._predictors = {key: each for key, each in self._predictors.items() if each.measurements}
-        for predictor in self._predictors.values():
+        self.predictors = {key: each for key, each in self.predictors.items() if each.measurements}
+        for predictor in self.predictors.values():
             self._complete(predictor)
-        self.measurements = [each for predictor in self._predictors.values() for each in predictor.measurements]
+        self.measurements = [each for predictor in self.predictors.values() for each in predictor.measurements]
         frame = np.empty((1, 0, 3)) if structure is None else structure.xyz[None]
         self._widths = [part.shape[1] for part in self._parts(frame, dict.fromkeys(columns, np.ones(1)))]
 
@@ -84,13 +84,13 @@ class ForwardModel:
         weights = np.full(len(averages), 1 / len(averages)) if weights is None else weights
         parts = np.hsplit(averages, np.cumsum(self._widths)[:-1])
         values, nonlinear, start = [], [], 0
-        for predictor, part in zip(self._predictors.values(), parts, strict=True):
+        for predictor, part in zip(self.predictors.values(), parts, strict=True):
             expected = predictor.expectations(part, weights)
             values.append(expected.values)
             nonlinear += [replace(each, rows=start + each.rows) for each in expected.nonlinear]
             self.notes += [note for note in expected.notes if note not in self.notes]
             start += len(predictor.measurements)
-        measured, errors, bounds = np.hstack([each.targets() for each in self._predictors.values()])
+        measured, errors, bounds = np.hstack([each.targets() for each in self.predictors.values()])
         return Observations.of(
             values[0] if len(values) == 1 else np.hstack(values),
             measured,
@@ -98,7 +98,7 @@ class ForwardModel:
             bounds=bounds,
             powers=[each.kind.power for each in self.measurements],
             sets=[f"{each.file} {each.kind.family or each.kind} {each.medium}" for each in self.measurements],
-            sites=[_site_name(each) for each in self.measurements],
+            sites=[site_name(each) for each in self.measurements],
             labels=[f"{each.kind} {each.label}" for each in self.measurements],
             calibrations=nonlinear,
         )
@@ -108,14 +108,14 @@ class ForwardModel:
         return np.concatenate([each.to_stated(part) for each, part in self._shared_out(predicted)], axis=-1)
 
     def _shared_out(self, values: Floats) -> Iterator[tuple[Predictor, Floats]]:
-        predictors = self._predictors.values()
+        predictors = self.predictors.values()
         ends = np.cumsum([len(each.measurements) for each in predictors])
         return zip(predictors, np.split(values, ends[:-1], axis=-1), strict=True)
 
     def _parts(self, xyz: Floats, columns: Mapping[str, Floats]) -> list[Floats]:
-        sites, parts = self._sites, []
+        sites, parts = self.sites, []
         frames = Frames(sites.completed(xyz) if sites else xyz, columns)
-        for (_, is_symmetric), predictor in self._predictors.items():
+        for (_, is_symmetric), predictor in self.predictors.items():
             total = predictor.quantities(frames)
             if sites and is_symmetric:
                 for order in sites.exchanges:
@@ -152,19 +152,19 @@ class ForwardModel:
         # A kind with no sites, such as a SAXS curve, is predicted from coordinates unless a table has its column.
         has_column = not measurement.sites and (kind.sites > 0 or measurement.label in self._columns)
         if kind.predictor is None or has_column:
-            return self._predictors.setdefault((Tabulated, False), Tabulated(self._columns))
-        if self._sites is None:
+            return self.predictors.setdefault((Tabulated, False), Tabulated(self._columns))
+        if self.sites is None:
             raise InputError(
                 "this needs coordinates. With discrete trajectories, give a label and a --per-frame table."
             )
         predictor = kind.predictor if self._is_ensemble else kind.for_one_model or kind.predictor
-        is_symmetric = not predictor.finds_own_sites and self._sites.are_in_every_chain(measurement.sites)
-        if (predictor, is_symmetric) not in self._predictors:
-            self._predictors[predictor, is_symmetric] = predictor(self._sites, self._settings)
+        is_symmetric = not predictor.finds_own_sites and self.sites.are_in_every_chain(measurement.sites)
+        if (predictor, is_symmetric) not in self.predictors:
+            self.predictors[predictor, is_symmetric] = predictor(self.sites, self._settings)
             if is_symmetric:
-                chains = len(self._sites.exchanges) + 1
+                chains = len(self.sites.exchanges) + 1
                 self.notes.append(f"{measurement.file}: data with no chain are averaged over {chains} like chains.")
-        return self._predictors[predictor, is_symmetric]
+        return self.predictors[predictor, is_symmetric]
 
     def _complete(self, predictor: Predictor) -> None:
         """Give each of its measurements a label, and an error that allows for the forward model's own."""
@@ -187,9 +187,9 @@ class ForwardModel:
             self.notes.append(f"{file}: {len(given)} {kind} have {stated}, and get the forward model's own, {size}.")
 
     def _label(self, measurement: Measurement) -> str:
-        assert self._sites
+        assert self.sites
         label = " - ".join(
-            f"{self._sites.name_of(self._sites.residue(site))} {site.atom}".strip() for site in measurement.sites
+            f"{self.sites.name_of(self.sites.residue(site))} {site.atom}".strip() for site in measurement.sites
         )
         if len(measurement.assignments) > 1:
             label += " etc."
@@ -198,7 +198,7 @@ class ForwardModel:
         return f"{label} in {measurement.medium}" if measurement.medium else label or measurement.kind.name
 
 
-def _site_name(measurement: Measurement) -> str:
+def site_name(measurement: Measurement) -> str:
     """The same for one bond in every medium: its forward model errs alike in all, so they are no test of each other."""
     atoms = sorted(f"{site.chain} {site.number:7} {site.atom}" for site in measurement.sites)
     kind = measurement.kind

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from emenda.arrays import Floats
+from emenda.arrays import Floats, Ints
 from emenda.observables.measurements import Measurement, curves, stated_values
 from emenda.reweighting.observations import Calibration, SquaredAverage
 
 if TYPE_CHECKING:
     from emenda.observables.settings import DataSettings
     from emenda.observables.sites import Sites
+
+Backward = Callable[[Floats, Floats], None]
+"""Given the slopes of some number by a predictor's values, it adds to that number's (atoms, 3) gradient."""
+Differentiable = Callable[[Floats], tuple[Floats, Backward]]
+"""The values for one conformation (atoms, 3), on the scale that averages linearly, and the way back from them."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,8 @@ class Kind:
     """Its forward model for a lone structure, if `predictor` needs an ensemble."""
     has_q_factor: bool = False
     """Whether the field judges it by Q."""
+    has_false_ones: bool = False
+    """Whether a fair share of such measurements are plainly wrong, as cross-links are."""
     is_kinetic: bool = False
     """Whether it depends on rates. Only a Markov model predicts such a kind, and it is never fitted."""
 
@@ -98,13 +106,25 @@ class Predictor(ABC):
 
     def expectations(self, averages: Floats, weights: Floats) -> Expectations:
         """From the quantities' `averages` in each state, whose `weights` the simulation gives."""
-        calibrations = []
-        for rows in curves(self.measurements):
-            if fitted := self.measurements[rows[0]].kind.fitted:
-                values = averages[:, rows]
-                parts = [values] if fitted == "scale" else [values, np.ones_like(values)]
-                calibrations.append(Calibration(rows, np.stack(parts, axis=2)))
-        return Expectations(averages, calibrations)
+        fitted = [Calibration(rows, self.basis(rows, averages[:, rows])) for rows in self.fitted_rows()]
+        return Expectations(averages, fitted)
+
+    def fitted_rows(self) -> list[Ints]:
+        """Each group of measurements that is known only up to a few linear coefficients, such as a curve's scale."""
+        return [rows for rows in curves(self.measurements) if self.measurements[rows[0]].kind.fitted]
+
+    def basis(self, rows: Ints, values: Floats) -> Floats:
+        """(states, rows, coefficients) for one of `fitted_rows`, from its `values` (states, rows)."""
+        has_offset = self.measurements[rows[0]].kind.fitted == "scale and offset"
+        return np.stack([values, np.ones_like(values)] if has_offset else [values], axis=2)
+
+    def differentiable(self, near: Floats) -> Differentiable | None:
+        """The forward model for single conformations like `near`, (atoms, 3); or None if it can move no model.
+
+        What changes slowly or by jumps, such as the weights of a label's rotamers, may be held as it is in `near`.
+        The values are (measurements,), or (measurements, coefficients) if all are fitted to a basis of their own.
+        """
+        return None
 
     def default_errors(self) -> Sequence[float]:
         """The error of each measurement, if it comes with none: the model's own."""
@@ -126,11 +146,19 @@ class Predictor(ABC):
 
     def to_linear(self, values: Floats) -> Floats:
         """Values (..., measurements) as they are stated, on the scale that averages linearly. It must be monotonic."""
-        return _raised(values, np.array([each.kind.power for each in self.measurements]))
+        return _raised(values, self._powers)
 
     def to_stated(self, averages: Floats) -> Floats:
         """The inverse of `to_linear`."""
-        return _raised(averages, np.array([1 / each.kind.power for each in self.measurements]))
+        return _raised(averages, 1 / self._powers)
+
+    def stated_slopes(self, linear: Floats, stated: Floats) -> Floats:
+        """The derivatives of `to_stated`, which gives `stated` for `linear`."""
+        return np.divide(stated, self._powers * linear, np.ones(len(linear)), where=self._powers != 1)
+
+    @cached_property
+    def _powers(self) -> Floats:
+        return np.array([each.kind.power for each in self.measurements])
 
 
 def _raised(values: Floats, powers: Floats) -> Floats:

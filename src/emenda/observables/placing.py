@@ -1,13 +1,16 @@
 """Atoms that a structure lacks, placed in every frame from those that it has."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numba import njit
 
-from emenda.arrays import Floats
+from emenda.arrays import Floats, Ints
 from emenda.structure.building import complete
-from emenda.structure.geometry.vectors import axes, unit
+from emenda.structure.geometry.triples import Vector, add, between, combined, cross, dot, normalised, row
+from emenda.structure.geometry.vectors import axes
 from emenda.structure.hydrogens.adding import add_hydrogens
 from emenda.structure.model import Structure
 
@@ -28,15 +31,72 @@ class Placement(NamedTuple):
     """Whether the axis runs between `first` and `second`, or to `first`."""
 
 
-def placed(xyz: Floats, placements: list[Placement]) -> Floats:
-    """(frames, placements, 3) for frames (frames, atoms, 3)."""
-    centre, first, second, offsets, on_bisector = map(np.array, zip(*placements, strict=True))
-    origin = xyz[:, centre]
-    to_first, to_second = unit(xyz[:, first] - origin), unit(xyz[:, second] - origin)
-    along = unit(to_first + on_bisector[:, None] * to_second)
-    upward = unit(np.cross(to_first, to_second))
-    x, y, z = offsets.T[..., None].astype(xyz.dtype)
-    return origin + x * along + y * np.cross(upward, along) + z * upward
+class Placements(NamedTuple):
+    """P of them, as arrays."""
+
+    anchors: Ints
+    """(P, 3) Each one's centre, first and second."""
+    offsets: Floats
+    """(P, 3)"""
+    on_bisector: Floats
+    """(P,) 1 or 0."""
+
+    @classmethod
+    def of(cls, placements: Iterable[Placement]) -> Self:
+        table = np.array([(*each[:3], *each.offset, each.on_bisector) for each in placements], float).reshape(-1, 7)
+        return cls(table[:, :3].astype(int), table[:, 3:6].copy(), table[:, 6].copy())
+
+    def placed(self, xyz: Floats) -> Floats:
+        """(frames, P, 3) for frames (frames, atoms, 3)."""
+        return _placed(np.ascontiguousarray(xyz), *self)
+
+    def add_gradient(self, xyz: Floats, slopes: Floats, gradient: Floats) -> None:
+        """Pass the (P, 3) `slopes` by the placed atoms on to the `gradient` by one frame's own, (atoms, 3)."""
+        _pass_on(xyz, *self, slopes, gradient)
+
+
+@njit(cache=True, error_model="numpy")
+def _placed(xyz: Floats, anchors: Ints, offsets: Floats, on_bisector: Floats) -> Floats:
+    result = np.empty((len(xyz), len(anchors), 3), xyz.dtype)
+    for f in range(len(xyz)):
+        frame = xyz[f]
+        for p in range(len(anchors)):
+            to_first, _ = normalised(between(frame, anchors[p, 0], anchors[p, 1]))
+            to_second, _ = normalised(between(frame, anchors[p, 0], anchors[p, 2]))
+            along, _ = normalised(combined(1.0, to_first, on_bisector[p], to_second))
+            upward, _ = normalised(cross(to_first, to_second))
+            across, (x, y, z) = cross(upward, along), row(offsets, p)
+            for axis in range(3):
+                result[f, p, axis] = frame[anchors[p, 0], axis] + x * along[axis] + y * across[axis] + z * upward[axis]
+    return result
+
+
+@njit(cache=True, error_model="numpy")
+def _pass_on(
+    xyz: Floats, anchors: Ints, offsets: Floats, on_bisector: Floats, slopes: Floats, gradient: Floats
+) -> None:
+    """The steps of `_placed`, and then the chain rule back through them."""
+    for p in range(len(anchors)):
+        centre, first, second = anchors[p, 0], anchors[p, 1], anchors[p, 2]
+        to_first, first_length = normalised(between(xyz, centre, first))
+        to_second, second_length = normalised(between(xyz, centre, second))
+        along, along_length = normalised(combined(1.0, to_first, on_bisector[p], to_second))
+        upward, upward_length = normalised(cross(to_first, to_second))
+        own, (x, y, z) = row(slopes, p), row(offsets, p)
+        on_sum = _before_normalising(along, along_length, combined(x, own, y, cross(own, upward)))
+        on_normal = _before_normalising(upward, upward_length, combined(z, own, y, cross(along, own)))
+        on_first = _before_normalising(to_first, first_length, combined(1.0, on_sum, 1.0, cross(to_second, on_normal)))
+        on_second = combined(on_bisector[p], on_sum, 1.0, cross(on_normal, to_first))
+        on_second = _before_normalising(to_second, second_length, on_second)
+        add(gradient, first, on_first, 1.0)
+        add(gradient, second, on_second, 1.0)
+        add(gradient, centre, combined(1.0, own, -1.0, combined(1.0, on_first, 1.0, on_second)), 1.0)
+
+
+@njit(error_model="numpy")
+def _before_normalising(unit: Vector, length: float, slope: Vector) -> Vector:
+    """The slope by a vector of this `length`, from that by its `unit` vector."""
+    return combined(1 / length, slope, -dot(unit, slope) / length, unit)
 
 
 def backbone_placements(structure: Structure, atoms_of: list[dict[str, int]], residue: int) -> dict[str, Placement]:

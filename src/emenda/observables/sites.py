@@ -12,7 +12,7 @@ from emenda.errors import InputError
 from emenda.observables.atom_names import matching_atoms
 from emenda.observables.copies import exchanges, like_chains
 from emenda.observables.measurements import Site, UnusableError
-from emenda.observables.placing import Placement, WholeMolecule, backbone_placements, placed
+from emenda.observables.placing import Placement, Placements, WholeMolecule, backbone_placements
 from emenda.structure.chemistry.names import parent_of, standard_residue
 from emenda.structure.model import Structure
 
@@ -46,6 +46,7 @@ class Sites:
         self.chains = list(dict.fromkeys(structure.residues[each].chain for each in sorted(self._in_polymer)))
         self._like_chains = like_chains(structure)
         self._placed: dict[Placement, int] = {}
+        self._placements = Placements.of(())
         self._nuclei: dict[tuple[int, str], list[Nucleus]] = {}
 
     @cached_property
@@ -120,7 +121,14 @@ class Sites:
         """Frames (frames, atoms, 3), with the atoms that have had to be placed after the structure's own."""
         if not self._placed:
             return xyz
-        return np.concatenate([xyz, placed(xyz, list(self._placed))], axis=1, dtype=xyz.dtype)
+        return np.concatenate([xyz, self.placements.placed(xyz)], axis=1)
+
+    @property
+    def placements(self) -> Placements:
+        """Of the atoms that `completed` adds, so far."""
+        if len(self._placements.anchors) < len(self._placed):
+            self._placements = Placements.of(self._placed)
+        return self._placements
 
     def is_called(self, residue: int, name: str) -> bool:
         """Whether a table's name for a residue, in one letter or three, could mean this one."""

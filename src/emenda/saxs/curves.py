@@ -1,5 +1,6 @@
 """Measured SAXS curves, and the fit of the solvent's two parameters to them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from emenda.arrays import Floats, Ints
 from emenda.errors import InputError
-from emenda.observables.kind import Expectations, Frames, Kind, Predictor
+from emenda.observables.kind import Backward, Differentiable, Expectations, Frames, Kind, Predictor
 from emenda.observables.measurements import Measurement, UnusableError, curves, stated_values
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
@@ -54,20 +55,44 @@ class Scattering(Predictor):
 
     def expectations(self, averages: Floats, weights: Floats) -> Expectations:
         """The solvent is fitted once, to the simulation. The scale and the offset follow the weights."""
+        terms = averages.reshape(len(averages), len(PAIRS), -1)
+        intensities = np.empty((len(averages), len(self.measurements)), averages.dtype)
+        for rows, factors, to_points in self._solvents((weights @ averages).reshape(terms.shape[1:])):
+            on_grid = np.einsum("stq,tq->sq", terms, factors.astype(averages.dtype))
+            intensities[:, rows] = on_grid @ to_points.astype(averages.dtype)
+        return super().expectations(intensities, weights)
+
+    def differentiable(self, near: Floats) -> Differentiable:
+        """With the solvent that fits `near`."""
+        scatter = self._scatterer.differentiable(near[self._atoms])
+        solvents = list(self._solvents(scatter(near[self._atoms])[0]))
+
+        def predict(xyz: Floats) -> tuple[Floats, Backward]:
+            (terms, from_terms), intensities = scatter(xyz[self._atoms]), np.empty(len(self.measurements))
+            for rows, factors, to_points in solvents:
+                intensities[rows] = np.sum(terms * factors, axis=0) @ to_points
+
+            def backward(slopes: Floats, gradient: Floats) -> None:
+                by_term = np.sum([factors * (points @ slopes[rows]) for rows, factors, points in solvents], axis=0)
+                gradient[self._atoms] += from_terms(by_term)
+
+            return intensities, backward
+
+        return predict
+
+    def _solvents(self, terms: Floats) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """For each curve: its rows, the factors that fit it best to `terms` (6, grid), and the map (grid, points)."""
         from scipy.interpolate import CubicSpline  # slow to import
 
         measured, errors, _ = stated_values(self.measurements)
-        q, mean = np.array([each.point for each in self.measurements]), (weights @ averages).reshape(len(PAIRS), -1)
+        q = np.array([each.point for each in self.measurements])
         level = (1, np.zeros(len(self._grid)))  # a curve has no slope at q = 0
         spline = CubicSpline(self._grid, np.eye(len(self._grid)), bc_type=(level, "not-a-knot"))
-        intensities = np.empty((len(averages), len(q)), averages.dtype)
         for rows in curves(self.measurements):
             to_points = spline(q[rows]).T
-            radius, contrast = _best_solvent(mean, self._grid, to_points, measured[rows], errors[rows])
-            factors = _factors(np.array(radius), np.array(contrast), self._grid).astype(averages.dtype)
-            on_grid = np.einsum("stq,tq->sq", averages.reshape(len(averages), *mean.shape), factors)
-            intensities[:, rows] = on_grid @ (to_points / (factors[:, 0] @ mean[:, 0])).astype(averages.dtype)
-        return super().expectations(intensities, weights)
+            radius, contrast = _best_solvent(terms, self._grid, to_points, measured[rows], errors[rows])
+            factors = _factors(np.array(radius), np.array(contrast), self._grid)
+            yield rows, factors, to_points / (factors[:, 0] @ terms[:, 0])
 
     def default_errors(self) -> list[float]:
         """3% of each point, and no less than the scatter of its curve's last points."""

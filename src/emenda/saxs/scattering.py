@@ -4,10 +4,11 @@ The amplitude along one direction of q is the Fourier transform of the density's
 the cost grows with the number of atoms, where Debye's sum grows with its square.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numba import njit
+from scipy.spatial import KDTree
 
 from emenda.arrays import Floats, Ints
 from emenda.saxs.form_factors import Group, displaced, in_vacuum
@@ -41,20 +42,59 @@ class Scatterer:
 
     def terms(self, xyz: Floats) -> Floats:
         """(frames, 6, q) for frames (frames, atoms, 3): see `PAIRS`. The layer has one electron per Å³."""
-        return np.array([self._terms(_upright(frame)) for frame in xyz], np.float32).reshape(len(xyz), 6, len(self._q))
+        terms = np.empty((len(xyz), 6, len(self._q)), np.float32)
+        for row, frame in enumerate(xyz):
+            atoms = _upright(frame)[0]
+            terms[row] = _mean_products(self._transforms(*self._points(atoms, *_hydration_layer(atoms))), self._factors)
+        return terms
 
-    def _terms(self, atoms: Floats) -> Floats:
-        cells, densities = _hydration_layer(atoms)
-        points = np.hstack([atoms.T, cells.T]) / np.float32(self._bin)
+    def differentiable(self, near: Floats) -> Callable[[Floats], tuple[Floats, Callable[[Floats], Floats]]]:
+        """For one frame like `near`: its `terms`, and a function from the slopes by those to its (atoms, 3) gradient.
+
+        Each cell of the hydration layer moves with the atom that is nearest to it in `near`.
+        """
+        upright, axes = _upright(near)
+        cells, densities = _hydration_layer(upright)
+        owners = KDTree(upright).query(cells)[1]
+        offsets, owner_of_point = cells - upright[owners], np.append(np.arange(len(near)), owners)
+
+        def scatter(xyz: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+            atoms = ((xyz - xyz.mean(axis=0)) @ axes).astype(np.float32)
+            points = self._points(atoms, atoms[owners] + offsets, densities)
+            transforms = self._transforms(*points)
+
+            def backward(slopes: Floats) -> Floats:
+                by_projection = self._projection_slopes(transforms, slopes, _bin_count(points[0]))
+                by_point = _point_slopes(*points, self._directions, by_projection) / self._bin
+                return np.column_stack([np.bincount(owner_of_point, along) for along in by_point]) @ axes.T
+
+            return _mean_products(transforms, self._factors), backward
+
+        return scatter
+
+    def _points(self, atoms: Floats, cells: Floats, densities: Floats) -> tuple[Floats, Ints, Floats]:
+        """The atoms and then the layer's cells: their places (3, points) in units of a bin, types and weights."""
+        points = np.ascontiguousarray(np.hstack([atoms.T, cells.T]) / np.float32(self._bin))
         types = np.concatenate([self._types, np.full(len(cells), self._mixing.shape[1] - 1)])
-        weights = np.concatenate([np.ones(len(atoms), np.float32), densities])
-        projections = _projections(
-            np.ascontiguousarray(points), types, weights, self._directions, self._mixing.shape[1]
-        )
-        bins = projections.shape[2]
+        return points, types, np.concatenate([np.ones(len(atoms), np.float32), densities])
+
+    def _transforms(self, points: Floats, types: Ints, weights: Floats) -> Floats:
+        """(channels, 2·directions, q)"""
+        bins = _bin_count(points)
+        projections = _projections(points, types, weights, self._directions, self._mixing.shape[1], bins)
         mixed = (self._mixing @ projections.reshape(len(projections), -1)).reshape(-1, bins)
-        transforms = (mixed @ self._waves_for(bins)).reshape(len(self._mixing), -1, len(self._q))
-        return _mean_products(transforms, self._factors)
+        return (mixed @ self._waves_for(bins)).reshape(len(self._mixing), -1, len(self._q))
+
+    def _projection_slopes(self, transforms: Floats, slopes: Floats, bins: int) -> Floats:
+        """(types, directions, bins) The chain rule from the (6, q) terms back through `_transforms`."""
+        by_parts = np.zeros((3, 3, len(self._q)), np.float32)
+        for (a, b), slope in zip(PAIRS, slopes / len(self._directions), strict=True):
+            by_parts[a, b] += slope
+            by_parts[b, a] += slope
+        by_channels = np.einsum("acq,abq,bdq->qcd", self._factors, by_parts, self._factors)
+        by_transform = (by_channels @ np.ascontiguousarray(transforms.transpose(2, 0, 1))).transpose(1, 2, 0)
+        by_mixed = by_transform.reshape(-1, 2 * len(self._q)) @ self._waves_for(bins).T
+        return (self._mixing.T @ by_mixed.reshape(len(self._mixing), -1)).reshape(-1, len(self._directions), bins)
 
     def _waves_for(self, bins: int) -> Floats:
         """(bins, 2·q) Cosines and sines, which also undo the blur of sharing each point between two bins."""
@@ -72,11 +112,18 @@ def _hemisphere(count: int) -> Floats:
     return np.column_stack([radii * np.cos(turns), radii * np.sin(turns), heights]).astype(np.float32)
 
 
-def _upright(xyz: Floats) -> Floats:
-    """On its principal axes, so that how a frame happens to lie makes no difference at all."""
+def _upright(xyz: Floats) -> tuple[Floats, Floats]:
+    """On its principal axes, which are given too, so that how a frame happens to lie makes no difference."""
     centred = xyz - xyz.mean(axis=0, dtype=float)
-    turned = centred @ np.linalg.eigh(centred.T @ centred)[1]
-    return (turned * np.where(np.einsum("ij,ij,ij->j", turned, turned, turned) < 0, -1, 1)).astype(np.float32)
+    axes = np.linalg.eigh(centred.T @ centred)[1]
+    turned = centred @ axes
+    signs = np.where(np.einsum("ij,ij,ij->j", turned, turned, turned) < 0, -1, 1)
+    return (turned * signs).astype(np.float32), axes * signs
+
+
+def _bin_count(points: Floats) -> int:
+    """Enough for the projections of points (3, points) on any direction. The origin lies at bin count/2 - 1."""
+    return 2 * int(np.sqrt(np.einsum("ip,ip->p", points, points).max())) + 4
 
 
 @njit(cache=True, fastmath=True)
@@ -111,11 +158,12 @@ def _hydration_layer(atoms: Floats) -> tuple[Floats, Floats]:
 
 
 @njit(cache=True, fastmath=True)
-def _projections(points: Floats, types: Ints, weights: Floats, directions: Floats, type_count: int) -> Floats:
+def _projections(
+    points: Floats, types: Ints, weights: Floats, directions: Floats, type_count: int, bins: int
+) -> Floats:
     """(types, directions, bins) for points (3, points) in units of a bin. Each is shared between the two nearest."""
     x, y, z = points[0], points[1], points[2]
-    middle = np.float32(int(np.sqrt((x * x + y * y + z * z).max())) + 1)
-    bins = 2 * int(middle) + 2
+    middle = np.float32(bins // 2 - 1)
     result, starts = np.empty((type_count, len(directions), bins), np.float32), (types * bins).astype(np.int32)
     places, shares = np.empty(len(x), np.uint32), np.empty(len(x), np.float32)
     # A complex number holds a bin's weight and the part of it that goes to the next, so that one addition does both.
@@ -135,6 +183,22 @@ def _projections(points: Floats, types: Ints, weights: Floats, directions: Float
             row[0] = own[0].real - own[0].imag
             for b in range(1, bins):
                 row[b] = own[b].real - own[b].imag + own[b - 1].imag
+    return result
+
+
+@njit(cache=True, fastmath=True)
+def _point_slopes(points: Floats, types: Ints, weights: Floats, directions: Floats, slopes: Floats) -> Floats:
+    """(3, points) The chain rule back through `_projections`, from the `slopes` by its result."""
+    result, middle = np.zeros_like(points), np.float32(slopes.shape[2] // 2 - 1)
+    for d in range(len(directions)):
+        u, v, w = directions[d]
+        for p in range(points.shape[1]):
+            along = u * points[0, p] + v * points[1, p] + w * points[2, p] + middle
+            below, kind = np.uint32(along), np.uint32(types[p])
+            rise = weights[p] * (slopes[kind, d, below + np.uint32(1)] - slopes[kind, d, below])
+            result[0, p] += rise * u
+            result[1, p] += rise * v
+            result[2, p] += rise * w
     return result
 
 

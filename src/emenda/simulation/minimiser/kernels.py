@@ -6,11 +6,9 @@ import numpy as np
 from numba import njit
 
 from emenda.arrays import Floats, Ints
-
-Vector = tuple[float, float, float]
+from emenda.structure.geometry.triples import add, between, cross, dot
 
 _compiled = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
-_small = njit(error_model="numpy")
 _TINY = 1e-9
 
 
@@ -20,14 +18,14 @@ def contact_energy(xyz: Floats, pairs: Ints, limits: Floats, stiffness: Floats, 
     energy = 0.0
     for term in range(len(pairs)):
         a, b = pairs[term, 0], pairs[term, 1]
-        spoke = _between(xyz, a, b)
-        square = _dot(spoke, spoke) + _TINY
+        spoke = between(xyz, a, b)
+        square = dot(spoke, spoke) + _TINY
         if square < limits[term] ** 2:
             length = math.sqrt(square)
             pull = stiffness[term] * (length - limits[term])
             energy += pull * (length - limits[term]) / 2
-            _add(gradient, b, spoke, pull / length)
-            _add(gradient, a, spoke, -pull / length)
+            add(gradient, b, spoke, pull / length)
+            add(gradient, a, spoke, -pull / length)
     return energy
 
 
@@ -37,12 +35,12 @@ def place_riders(xyz: Floats, atoms: Ints, weights: Floats) -> None:
     the sum of u, v and u × v by its row of `weights`."""
     for term in range(len(atoms)):
         rider, parent = atoms[term, 0], atoms[term, 1]
-        u, v = _between(xyz, parent, atoms[term, 2]), _between(xyz, parent, atoms[term, 3])
+        u, v = between(xyz, parent, atoms[term, 2]), between(xyz, parent, atoms[term, 3])
         for axis in range(3):
             xyz[rider, axis] = xyz[parent, axis]
-        _add(xyz, rider, u, weights[term, 0])
-        _add(xyz, rider, v, weights[term, 1])
-        _add(xyz, rider, _cross(u, v), weights[term, 2])
+        add(xyz, rider, u, weights[term, 0])
+        add(xyz, rider, v, weights[term, 1])
+        add(xyz, rider, cross(u, v), weights[term, 2])
 
 
 @_compiled
@@ -51,12 +49,12 @@ def pass_on_gradient(xyz: Floats, atoms: Ints, weights: Floats, gradient: Floats
     for term in range(len(atoms)):
         rider, parent, first, second = atoms[term, 0], atoms[term, 1], atoms[term, 2], atoms[term, 3]
         own = (gradient[rider, 0], gradient[rider, 1], gradient[rider, 2])
-        on_first, on_second = _cross(_between(xyz, parent, second), own), _cross(own, _between(xyz, parent, first))
-        _add(gradient, parent, own, 1 - weights[term, 0] - weights[term, 1])
+        on_first, on_second = cross(between(xyz, parent, second), own), cross(own, between(xyz, parent, first))
+        add(gradient, parent, own, 1 - weights[term, 0] - weights[term, 1])
         for atom, weight, turning in ((first, weights[term, 0], on_first), (second, weights[term, 1], on_second)):
-            _add(gradient, atom, own, weight)
-            _add(gradient, atom, turning, weights[term, 2])
-            _add(gradient, parent, turning, -weights[term, 2])
+            add(gradient, atom, own, weight)
+            add(gradient, atom, turning, weights[term, 2])
+            add(gradient, parent, turning, -weights[term, 2])
 
 
 @_compiled
@@ -74,33 +72,11 @@ def near_pairs(xyz: Floats, order: Ints, reach: Floats, row_starts: Ints, bonded
         for entry in range(row_starts[atom], row_starts[atom + 1]):
             bonded_to[bonded[entry]] = atom
         for other in order[place + 1 :]:
-            spoke = _between(xyz, atom, other)
+            spoke = between(xyz, atom, other)
             if spoke[0] > reach[atom] + furthest:
                 break
-            if _dot(spoke, spoke) < (reach[atom] + reach[other]) ** 2 and bonded_to[other] != atom:
+            if dot(spoke, spoke) < (reach[atom] + reach[other]) ** 2 and bonded_to[other] != atom:
                 if count < len(pairs):
                     pairs[count, 0], pairs[count, 1] = atom, other
                 count += 1
     return count
-
-
-@_small
-def _between(xyz: Floats, start: int, end: int) -> Vector:
-    return xyz[end, 0] - xyz[start, 0], xyz[end, 1] - xyz[start, 1], xyz[end, 2] - xyz[start, 2]
-
-
-@_small
-def _dot(u: Vector, v: Vector) -> float:
-    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
-
-
-@_small
-def _cross(u: Vector, v: Vector) -> Vector:
-    return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
-
-
-@_small
-def _add(rows: Floats, atom: int, vector: Vector, scale: float) -> None:
-    rows[atom, 0] += scale * vector[0]
-    rows[atom, 1] += scale * vector[1]
-    rows[atom, 2] += scale * vector[2]
