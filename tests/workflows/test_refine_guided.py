@@ -21,8 +21,7 @@ def exact_rdcs(structure, path, media):
     return path
 
 
-def test_rdcs_improve_every_bent_start_also_on_a_medium_held_out(tmp_path, monkeypatch):
-    monkeypatch.setattr("emenda.guides.data._ROUNDS", 3)
+def test_rdcs_improve_every_bent_start_also_on_a_medium_held_out(tmp_path):
     native = peptide(2, 18)
     files = {
         "data": exact_rdcs(native, tmp_path / "fit.csv", range(3)),
@@ -40,8 +39,7 @@ def test_rdcs_improve_every_bent_start_also_on_a_medium_held_out(tmp_path, monke
     assert (np.mean(ratios, axis=0) < [0.45, 0.75, 0.95]).all()
 
 
-def test_couplings_are_reported_as_karplus_gives_them_and_a_wrong_residue_is_refused(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("emenda.guides.data._ROUNDS", 1)
+def test_couplings_are_reported_as_karplus_gives_them_and_a_wrong_residue_is_refused(cli, tmp_path):
     start, table = read_structure(written(peptide(), tmp_path / "start.pdb")), tmp_path / "j.dat"
     xyz = start.xyz[start.atoms_named(["N", "CA", "C"])]
     cosines = np.cos(dihedral(xyz[:-1, 2], xyz[1:, 0], xyz[1:, 1], xyz[1:, 2]) - np.pi / 3)

@@ -38,6 +38,8 @@ def print_refinement(refinement: "Refinement") -> None:
         print(f"Q-score: {fit.q_score_before:.3f} → {fit.q_score_after:.3f}")
     for row in results.data:
         print(f"{row.file}, {row.count} {row.kind} ({row.role}): {row.measure} {row.before:.3g} → {row.after:.3g}")
+        if row.unmet:
+            print(f"  Too long in model 1, and perhaps false: {row.unmet_in_words}")
     if native := results.native:
         scored = {
             "initial": native.initial,

@@ -29,6 +29,8 @@ class Evidence:
     """(M, R, 4) As `local_quality` gives it."""
     places: Ints
     """(M,) Each member's place among those that were given, the start being 0."""
+    misfits: Floats
+    """(M,) The log odds that the user's experiment gives against each, or zeros."""
 
     def __len__(self) -> int:
         return len(self.xyz)
@@ -36,7 +38,8 @@ class Evidence:
     def subset(self, members: Ints) -> "Evidence":
         """Those members, of which the first is then the start."""
         stated = tuple(self.stated[member] for member in members)
-        return Evidence(self.structure, self.xyz[members], stated, self.quality[members], self.places[members])
+        xyz, quality, places, misfits = (each[members] for each in (self.xyz, self.quality, self.places, self.misfits))
+        return Evidence(self.structure, xyz, stated, quality, places, misfits)
 
     @cached_property
     def beads(self) -> Ints:
@@ -120,4 +123,4 @@ def gather_evidence(
             stated[START] = replace(stated[member], plddt=np.where(np.isnan(own), stated[member].plddt, own))
     xyz = xyz[kept]
     quality = local_quality(start, xyz, potential)
-    return Evidence(start, xyz, tuple(stated[member] for member in kept), quality, np.array(kept))
+    return Evidence(start, xyz, tuple(stated[member] for member in kept), quality, np.array(kept), np.zeros(len(kept)))

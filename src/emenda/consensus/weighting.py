@@ -15,6 +15,7 @@ _SHARPENING = 1.25  # the networks fit the spread of the truth, and one model sh
 _AS_ANCHOR, _UNREFUTED = 0.3, 0.15  # the start's least shares of the weight
 _PER_RANKING_SCORE = 4.0  # not fitted: a member whose predictor scores it 0.17 higher counts double
 _PAE_SCALE = 10.0  # Å
+_MOST_MISFIT = 30.0
 
 
 def thinned(evidence: Evidence, ranking: Network, rng: np.random.Generator) -> Evidence:
@@ -24,7 +25,7 @@ def thinned(evidence: Evidence, ranking: Network, rng: np.random.Generator) -> E
         return evidence
     like_start = agreement(evidence.traces[:1], evidence.traces)[0].sum(axis=1) / evidence.present.sum(axis=1)
     scores = ranking(whole_features(evidence, like_start, np.full(len(evidence), 10 / len(evidence))))
-    scores += _stated_advantage(evidence) + rng.gumbel(size=len(evidence))
+    scores += _advantage(evidence) + rng.gumbel(size=len(evidence))
     scores[START] = np.inf
     return evidence.subset(np.sort(np.argsort(-scores)[:most]))
 
@@ -34,13 +35,13 @@ def member_scores(evidence: Evidence, ranking: Network, favouring_start: bool = 
     features = whole_features(evidence, evidence.similarity[START], evidence.novelty)
     if not favouring_start:
         features[:, -4:] = 0
-    return np.where(evidence.is_whole, ranking(features) + _stated_advantage(evidence), -np.inf)
+    return np.where(evidence.is_whole, ranking(features) + _advantage(evidence), -np.inf)
 
 
 def local_weights(evidence: Evidence, anchor: int, weighting: Network) -> Floats:
     """(M, n) Summing to 1 at each bead, for a model in the fold of the member `anchor`."""
     scores = _SHARPENING * weighting(local_features(evidence, anchor))
-    scores += (_stated_advantage(evidence) - np.log(evidence.copies))[:, None]
+    scores += (_advantage(evidence) - np.log(evidence.copies))[:, None]
     weights = softmax(np.where(evidence.present, scores, -np.inf), axis=0)
     share, least = weights[START].mean(), _least_share(evidence, anchor)
     if 0 < share < least:
@@ -54,19 +55,24 @@ def support(agreements: Floats, weights: Floats) -> Floats:
 
 
 def _least_share(evidence: Evidence, anchor: int) -> float:
-    """That the user chose the start is evidence which no crowd of members should drown. A pLDDT can refute it."""
+    """That the user chose the start is evidence which no crowd should drown. A pLDDT or data can refute it."""
     if anchor == START:
         return _AS_ANCHOR
     has_plddt = not (evidence.from_errors[START] or np.isnan(evidence.plddt[START]).all())
-    return 0 if has_plddt else _UNREFUTED
+    return 0 if has_plddt else _UNREFUTED * np.exp(-_excess_misfits(evidence)[START])
 
 
-def _stated_advantage(evidence: Evidence) -> Floats:
-    """(M,) In log odds, from the ranking score that came with each member, or else its ipTM, or else its PAE."""
+def _advantage(evidence: Evidence) -> Floats:
+    """(M,) In log odds, from any experiment, and from each member's ranking score, or else its ipTM or its PAE."""
     scores = np.full(len(evidence), np.nan)
     for member, stated in enumerate(evidence.stated):
         if (score := stated.ranking if stated.ranking is not None else stated.iptm) is not None:
             scores[member] = np.clip(score, 0, 1)
         elif stated.pae is not None:
             scores[member] = mean_of(1 / (1 + (stated.pae.ravel().astype(np.float32) / _PAE_SCALE) ** 2), axis=0)
-    return _PER_RANKING_SCORE * np.nan_to_num(scores - mean_of(scores, axis=0))
+    return _PER_RANKING_SCORE * np.nan_to_num(scores - mean_of(scores, axis=0)) - _excess_misfits(evidence)
+
+
+def _excess_misfits(evidence: Evidence) -> Floats:
+    """(M,) Over the least. They are capped, so that a member still counts where no other has the residue."""
+    return np.minimum(evidence.misfits - evidence.misfits.min(), _MOST_MISFIT)

@@ -1,94 +1,119 @@
-"""NMR data as a guide, through the forward models and reweighting that `augment` uses."""
+"""Measurements as a guide, through the forward models that `validate`, `reweight` and `augment` use."""
 
 from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
-from scipy import linalg
 
 from emenda.arrays import Floats
+from emenda.guides.following import STEPS, Follower
 from emenda.guides.guide import Guidance, Guide
-from emenda.observables.agreement import agreement
+from emenda.observables.agreement import Agreement, agreement, residuals
 from emenda.observables.forward import ForwardModel
+from emenda.observables.likelihood import Likelihood
+from emenda.observables.measurements import Measurement, grouped
 from emenda.results.refinement import DataFit
-from emenda.reweighting.observations import Observations
 from emenda.reweighting.weights import fit_weights
-from emenda.runs.progress import progress
+from emenda.runs.progress import note
 from emenda.selection.blind import Candidate
+from emenda.simulation.elastic import ElasticModel
 from emenda.simulation.relaxation import Relaxer
-from emenda.simulation.vacuum import sample, vacuum_engine
-from emenda.structure.geometry.vectors import superposed
+from emenda.structure.geometry.vectors import core_superposed, rmsd
 from emenda.structure.model import Structure
 
-_ROUNDS, _FRAMES, _STEPS = 10, 300, 15
-_PROBE = 0.05  # the share of each motion by which its effect is measured
-_TEMPERATURE = 90.0  # K: in the SBM's units, warm but well folded
+_MOST_SAY = 30
+"""In choosing among members, one kind in one file counts as at most so many independent measurements."""
+_MAP_TETHER = 40.0
+"""Over the square of a map's resolution, the stiffness at which heat moves an atom by a quarter of that."""
 
 Role = Literal["fit", "validate"]
 
 
 class DataGuide(Guide):
-    """The data to fit, and any that are held out, as forward models of one structure."""
+    """The data to fit, and any that are held out, as forward models of one structure.
 
-    def __init__(self, models: Mapping[Role, ForwardModel]) -> None:
-        self._models = models
-        self.notes = [note for model in models.values() for note in model.notes]
+    `resolution` is that of any map which moves the model first, in Å.
+    """
+
+    def __init__(self, models: Mapping[Role, ForwardModel], resolution: float | None = None) -> None:
+        self._models, self._likelihood = models, Likelihood(models["fit"])
+        self._tether = _MAP_TETHER / resolution**2 if resolution else 0.0
+        self._outcome: list[str] = []
+
+    @property
+    def notes(self) -> list[str]:
+        return [*dict.fromkeys(line for model in self._models.values() for line in model.notes), *self._outcome]
+
+    def misfits(self, start: Structure, members: Floats) -> Floats:
+        say = self._likelihood.counts.copy()
+        for rows in grouped(self._likelihood.measurements, "file", "kind"):
+            say[rows] *= min(1, _MOST_SAY / say[rows].sum())
+        return np.array([say @ self._likelihood.at(_filled_in(xyz, start)).losses for xyz in members])
+
+    def move(self, model: Structure, relax: Relaxer, earlier: Guidance, rng: np.random.Generator) -> list[Candidate]:
+        """As far as cross-validation finds worth while, which may be not at all."""
+        free = np.ones(len(model.xyz), bool) if earlier.fixed is None else ~earlier.fixed
+        if not free.any():
+            return []
+        start = relax(np.where(free[:, None], model.xyz, relax.ideal.structure.xyz), bool(self._tether), earlier.fixed)
+        xyz, steps = Follower(start, ElasticModel(relax.ideal, start, free, self._tether), self._likelihood).follow(rng)
+        if not steps:
+            self._tell("Moving the model would predict the data no better, so they leave it as it is.")
+            return []
+        distance = rmsd(xyz[model.ca], start[model.ca])
+        self._tell(
+            f"The data move the model by {distance:.2f} Å, in {steps} of the {len(STEPS)} steps that were tried."
+        )
+        if free.all() and not self._tether:
+            xyz = core_superposed(xyz, start, model.ca)
+        return [Candidate(xyz, f"moved {distance:.2f} Å by the data")]
 
     def weights(self, frames: Floats) -> Floats:
         """(F,) The least change from equal weights that the fitted data call for."""
-        return fit_weights(np.zeros(len(frames)), self._observations("fit", frames)).weights
-
-    def move(self, model: Structure, relax: Relaxer, earlier: Guidance, rng: np.random.Generator) -> list[Candidate]:
-        """Each round samples how the last model can move, weights those frames by the data, and takes their mean.
-
-        The candidates are the last round's model, and then earlier ones, which have followed the data less far.
-        """
-        xyz, candidates = model.xyz, []
-        with progress("Following the data", _ROUNDS) as bar:
-            for number in range(1, _ROUNDS + 1):
-                xyz = relax(xyz, firmly=True)
-                engine = vacuum_engine(model.moved(xyz), *earlier.vacuum_forces(model))
-                frames = superposed(sample(engine, xyz, np.full(_FRAMES, _TEMPERATURE), _STEPS, rng), xyz, model.ca)
-                motions = frames - frames.mean(axis=0)
-                xyz = xyz + np.tensordot(self._first_order_weights(xyz, motions), motions, 1)
-                candidates.append(Candidate(xyz, f"round {number} of weighting frames by the data", len(motions)))
-                bar.advance()
-        return candidates[::-2]
+        model = self._models["fit"]
+        return fit_weights(np.zeros(len(frames)), model.observations(model.quantities(frames).astype(float))).weights
 
     def fits(self, before: Floats, after: Floats) -> list[DataFit]:
         """For each file and kind, how well two single conformations predict it. Each gets tensors of its own."""
         rows = []
         for role, model in self._models.items():
-            found = (agreement(model.measurements, model.predict(xyz), by_medium=False) for xyz in (before, after))
-            for first, last in zip(*found, strict=True):
-                is_q = first.misfit.q is not None
-                figures = np.array([each.misfit.q if is_q else each.misfit.rms for each in (first, last)], float)
-                old, new = np.nan_to_num(figures).round(4)
-                names = {"file": first.file, "kind": first.kind, "measure": "Q" if is_q else "RMS"}
-                rows.append(DataFit(**names, role=role, count=first.count, before=old, after=new))
+            measurements, predictions = model.measurements, [model.predict(xyz) for xyz in (before, after)]
+            for sets in zip(*(agreement(measurements, each, by_medium=False) for each in predictions), strict=True):
+                first, own = sets[0], [measurements[row] for row in sets[0].rows]
+                (measure, old), (_, new) = (
+                    _figure(each, own, predicted[each.rows]) for each, predicted in zip(sets, predictions, strict=True)
+                )
+                unmet = _unmet(own, predictions[1][first.rows]) if own[0].kind.has_false_ones else {}
+                names = {"file": first.file, "kind": first.kind, "role": role, "measure": measure}
+                rows.append(DataFit(**names, count=first.count, before=old, after=new, unmet=unmet))
         return rows
 
-    def _first_order_weights(self, xyz: Floats, motions: Floats) -> Floats:
-        """The change in each motion's weight that minimises χ²/2 + θ·KL, to first order.
+    def _tell(self, outcome: str) -> None:
+        self._outcome = [outcome]
+        note(outcome)
 
-        Exact weights would collapse on a few frames long before hundreds of independent errors were mended.
-        """
-        observations = self._observations("fit", xyz + _PROBE * np.concatenate([0 * motions[:1], motions]))
-        values, calibrations = observations.linearised(np.eye(1, len(motions) + 1)[0])
-        misfit = observations.residuals(values[0])
-        responses = (
-            observations.whiten(values[1:] - values[0])
-            / _PROBE
-            * (misfit != 0)
-            / observations.error_corrections(values[0])
-        )
-        if len(calibrations):
-            absorbed = linalg.orth(observations.whiten(calibrations).T)
-            responses -= responses @ absorbed @ absorbed.T
-        theta = max(np.mean(misfit**2), 1)  # what is left unexplained counts as error
-        gram = responses @ responses.T + theta * len(motions) * np.eye(len(motions))
-        return -linalg.solve(gram, responses @ misfit, assume_a="pos")
 
-    def _observations(self, role: Role, frames: Floats) -> Observations:
-        model = self._models[role]
-        return model.observations(model.quantities(frames).astype(float))
+def _figure(found: Agreement, measurements: list[Measurement], predicted: Floats) -> tuple[str, float]:
+    """The measure by which the field judges a kind, and its value."""
+    kind, misfit = measurements[0].kind, found.misfit
+    if kind.has_false_ones:
+        return "unmet", len(_unmet(measurements, predicted))
+    measure, value = ("χ²", misfit.chi2) if kind.axis else ("RMS", misfit.rms) if misfit.q is None else ("Q", misfit.q)
+    return measure, round(float(np.nan_to_num(value)), 4)
+
+
+def _unmet(measurements: list[Measurement], predicted: Floats) -> dict[str, float]:
+    """The predictions for those that are off by more than their errors, by their labels."""
+    misses = np.abs(residuals(measurements, predicted))
+    found = zip(measurements, predicted.tolist(), misses, strict=True)
+    return {each.label: round(value, 1) for each, value, miss in found if miss > (each.error or 0)}
+
+
+def _filled_in(member: Floats, start: Structure) -> Floats:
+    """(N, 3) With the start's atoms for those that it lacks. Where it has a residue's Cα, they go with that."""
+    is_missing = np.isnan(member)
+    if not is_missing.any():
+        return member.astype(float)
+    placed, shifts = core_superposed(start.xyz, member.astype(float), start.ca), np.zeros((len(start.residues), 3))
+    shifts[start.amino_acids] = np.nan_to_num(member[start.ca] - placed[start.ca])
+    return np.where(is_missing, placed + shifts[start.residue_of], member)

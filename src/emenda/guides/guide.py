@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import openmm
 
-from emenda.arrays import Floats, Ints
+from emenda.arrays import Flags, Floats, Ints
 from emenda.results.maps import MapFit
 from emenda.results.refinement import DataFit
 from emenda.scoring.potential import Potential
@@ -20,14 +20,24 @@ from emenda.structure.model import Structure
 class Guide(ABC):
     """One experiment. Coordinates are in Å, for the N atoms of the repaired start."""
 
-    notes: Sequence[str] = ()
-    """What the user should know of how it was read."""
     acts_in_water = False
     """If not, it only selects among the frames, and so may change when a run is taken up again."""
 
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the user should know of how it was read and used."""
+        return ()
+
     @abstractmethod
     def move(self, model: Structure, relax: Relaxer, earlier: "Guidance", rng: np.random.Generator) -> list[Candidate]:
-        """Candidates that agree with it better than `model` does, best first. `earlier` has moved `model` already."""
+        """Candidates that agree with it better than `model` does, best first; none, to leave it alone.
+
+        `earlier` has moved `model` already.
+        """
+
+    def misfits(self, start: Structure, members: Floats) -> Floats:
+        """(M,) The log odds that it gives against each of (M, N, 3) members, which are NaN where they lack atoms."""
+        return np.zeros(len(members))
 
     def fits(self, before: Floats, after: Floats) -> Sequence[MapFit | DataFit]:
         """How well two (N, 3) conformations agree with it."""
@@ -64,6 +74,12 @@ class Guidance:
 
     potential: Potential
     guides: tuple[Guide, ...] = ()
+    fixed: Flags | None = None
+    """(N,) The atoms that must not move."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [line for guide in self.guides for line in guide.notes]
 
     def in_water(self) -> Self:
         return replace(self, guides=tuple(guide for guide in self.guides if guide.acts_in_water))
@@ -73,8 +89,12 @@ class Guidance:
         rng = np.random.default_rng(seed)
         for turn, guide in enumerate(self.guides):
             earlier = replace(self, guides=self.guides[:turn])
-            candidates = guide.move(start.moved(candidates[0].xyz), relax, earlier, rng)
+            moved = guide.move(start.moved(candidates[0].xyz), relax, earlier, rng)
+            candidates = [replace(each, is_fitted=True) for each in moved] or candidates
         return candidates
+
+    def misfits(self, start: Structure, members: Floats) -> Floats:
+        return sum((guide.misfits(start, members) for guide in self.guides), np.zeros(len(members)))
 
     def fits(self, before: Floats, after: Floats) -> list[MapFit | DataFit]:
         return [fit for guide in self.guides for fit in guide.fits(before, after)]

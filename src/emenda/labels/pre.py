@@ -137,7 +137,8 @@ class Enhancements(Labelled):
     @cached_property
     def _tables(self) -> dict[Spot, tuple[Ints, Ints, Floats, Floats]]:
         """For each label: its protons, their measurements, and their two `_spectral_densities`."""
-        tables, (whole, ordered) = {}, self._spectral_densities()
+        tables: dict[Spot, tuple[Ints, Ints, Floats, Floats]] = {}
+        whole, ordered = self._spectral_densities()
         for spot, terms in self._terms.items():
             protons, rows = np.array(terms).T.copy()
             shares = 1 / np.bincount(rows)[rows]  # a methyl's protons relax as their mean does

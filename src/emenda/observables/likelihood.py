@@ -8,7 +8,7 @@ import numpy as np
 from emenda.arrays import Floats, Ints
 from emenda.observables.forward import ForwardModel, site_name
 from emenda.observables.kind import Backward, Differentiable, Predictor
-from emenda.observables.measurements import curves, stated_values
+from emenda.observables.measurements import Measurement, curves, stated_values
 from emenda.reweighting.observations import violations
 
 _FREEDOM, _FREEDOM_WITH_FALSE_ONES = 4.0, 1.0
@@ -26,6 +26,9 @@ class Evaluation(NamedTuple):
     """(atoms, 3) Of the weighted sum of the losses, in 1/Å."""
 
 
+Evaluator = Callable[[Floats], Evaluation]
+
+
 class Likelihood:
     """Of a forward model's measurements, for single conformations (atoms, 3) of its structure.
 
@@ -33,6 +36,8 @@ class Likelihood:
     ----------
     counts
         How much each measurement counts: 1, or less for a point of a curve.
+    may_be_false
+        Whether each is of a kind that has false ones.
     groups
         A number for each. Those with one number are no test of each other, and so are held out together.
     """
@@ -40,9 +45,9 @@ class Likelihood:
     def __init__(self, forward: ForwardModel) -> None:
         self.measurements, self._forward = forward.measurements, forward
         self._measured, self._errors, self._bounds = stated_values(self.measurements)
-        has_false_ones = [each.kind.has_false_ones for each in self.measurements]
-        self._freedom = np.where(has_false_ones, _FREEDOM_WITH_FALSE_ONES, _FREEDOM)
-        self.counts, names = np.ones(len(self.measurements)), [site_name(each) for each in self.measurements]
+        self.may_be_false = np.array([each.kind.has_false_ones for each in self.measurements])
+        self._freedom = np.where(self.may_be_false, _FREEDOM_WITH_FALSE_ONES, _FREEDOM)
+        self.counts, names = np.ones(len(self.measurements)), [_group_name(each) for each in self.measurements]
         for rows in curves(self.measurements):
             self.counts[rows] = min(1, _STRETCHES / len(rows))
             for place, row in enumerate(sorted(rows, key=lambda row: self.measurements[row].point or 0)):
@@ -53,7 +58,7 @@ class Likelihood:
         """With every measurement."""
         return self.near(xyz, self.counts)(xyz)
 
-    def near(self, near: Floats, weights: Floats) -> Callable[[Floats], Evaluation]:
+    def near(self, near: Floats, weights: Floats) -> Evaluator:
         """For conformations like `near`, with a weight for each measurement. Those with none fit no tensor or scale."""
         sites, parts, start = self._forward.sites, [], 0
         assert sites
@@ -79,6 +84,13 @@ class Likelihood:
             return Evaluation((self._freedom + 1) / 2 * np.log(ratios), deviations, own)
 
         return evaluate
+
+
+def _group_name(measurement: Measurement) -> str:
+    """All the couplings of a residue speak of the same few angles."""
+    if measurement.kind.family == "j":
+        return f"j {measurement.sites[0].chain} {measurement.sites[0].number}"
+    return site_name(measurement)
 
 
 def _on_structure(predictor: Predictor, near: Floats, exchanges: list[Ints]) -> Differentiable | None:

@@ -96,8 +96,15 @@ class DataFit(Record):
     role: Literal["fit", "validate"]
     count: int
     measure: str
+    """Q, χ², RMS or, for cross-links, how many are unmet."""
     before: float
     after: float
+    unmet: Annotated[dict[str, float], IF_ANY] = {}
+    """The cross-links that model 1 does not meet, each with its length there, in Å."""
+
+    @property
+    def unmet_in_words(self) -> str:
+        return ", ".join(f"{label} ({length:.0f} Å)" for label, length in self.unmet.items())
 
 
 class Accuracy(Record):

@@ -29,6 +29,8 @@ class Candidate:
     frame_count: int = 0
     scores: tuple[float, ...] = ()
     """Of a sample of its frames, if it is a cluster's average."""
+    is_fitted: bool = False
+    """Whether an experiment has placed its backbone."""
 
 
 def settled(times: Floats) -> Flags:

@@ -91,7 +91,10 @@ def _experiment(results: Results) -> Iterator[Table]:
             for each in results.data
         ]
         header = ["File", "Kind", "Role", "Values", "Measure", "Start", "Model 1"]
-        yield Table(header, rows, "Lower is better. Only data that were not fitted are a test of the models.")
+        caption = "Lower is better. Only data that were not fitted are a test of the models."
+        if unmet := [each.unmet_in_words for each in results.data if each.unmet]:
+            caption += f" Too long in model 1, and perhaps false: {', '.join(unmet)}."
+        yield Table(header, rows, caption)
 
 
 def _geometry(results: Results) -> Iterator[Table]:

@@ -17,6 +17,9 @@ _SKIN = 1.0  # Å beyond contact, within which pairs are listed
 _HYDROGEN_BOND_OVERLAP = 0.6  # Å more than other pairs may have
 _TOLERANCE = 2.0  # kJ/mol/Å
 
+Term = Callable[[Floats, Floats], float]
+"""It gives the energy of (N, 3) coordinates, and adds to their (N, 3) gradient."""
+
 
 @dataclass(frozen=True, eq=False)
 class Energy:
@@ -36,6 +39,8 @@ class Energy:
     """(N,) Their stiffness."""
     riders: Ints = field(default_factory=lambda: np.empty((0, 4), int))
     """(H, 4) Each hydrogen, its parent, and two more heavy atoms among which it keeps the place that it starts from."""
+    extra: tuple[Term, ...] = ()
+    """Any further terms, such as an experiment's."""
 
     def minimised(self, xyz: Floats, free: Flags, iterations: int) -> Floats:
         """(N, 3) `xyz`, with only the heavy atoms that are `free` moved, and their hydrogens."""
@@ -86,6 +91,7 @@ class Problem:
             self._contacts = self._list_contacts()
         gradient = np.zeros_like(xyz)
         value = kernels.contact_energy(xyz, *self._contacts, gradient)
+        value += sum(term(xyz, gradient) for term in self._energy.extra)
         kernels.pass_on_gradient(xyz, *self._riders, gradient)
         for kernel, atoms, parameters in self._listed:
             value -= kernel(xyz, gradient, atoms, parameters, -1.0)  # the gradient is minus the forces

@@ -16,15 +16,24 @@ _FIRST_SCALE = 1e-4  # Å² mol/kJ: about the inverse of an atom's stiffness
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_HALVINGS = 12
 
+Preconditioner = Callable[[Floats], Floats]
+"""It multiplies a flat gradient by a guess at the inverse Hessian, of any scale."""
 
-def minimise(energy: Callable[[Floats], tuple[float, Floats]], x: Floats, iterations: int, tolerance: float) -> Floats:
+
+def minimise(
+    energy: Callable[[Floats], tuple[float, Floats]],
+    x: Floats,
+    iterations: int,
+    tolerance: float,
+    preconditioner: Preconditioner = np.asarray,
+) -> Floats:
     """`energy` gives its value and gradient at a flat `x`. It stops early when no derivative is above `tolerance`."""
     value, gradient = energy(x)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
     for _ in range(iterations):
         if np.abs(gradient).max() < tolerance:
             break
-        step = -_inverse_hessian_times(gradient, history)
+        step = -_inverse_hessian_times(gradient, history, preconditioner)
         step *= min(1, _LONGEST_STEP / np.abs(step).max())
         for _ in range(_MOST_HALVINGS):
             new_value, new_gradient = energy(x + step)
@@ -40,7 +49,9 @@ def minimise(energy: Callable[[Floats], tuple[float, Floats]], x: Floats, iterat
     return x
 
 
-def _inverse_hessian_times(gradient: Floats, history: deque[tuple[Floats, Floats, float]]) -> Floats:
+def _inverse_hessian_times(
+    gradient: Floats, history: deque[tuple[Floats, Floats, float]], preconditioner: Preconditioner
+) -> Floats:
     if not history:
         return _FIRST_SCALE * gradient
     result, shares = gradient.copy(), []
@@ -48,7 +59,7 @@ def _inverse_hessian_times(gradient: Floats, history: deque[tuple[Floats, Floats
         shares.append(step @ result / curvature)
         result -= shares[-1] * change
     _, change, curvature = history[-1]
-    result *= curvature / (change @ change)
+    result = preconditioner(result) * (curvature / (change @ preconditioner(change)))
     for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
         result += (share - change @ result / curvature) * step
     return result

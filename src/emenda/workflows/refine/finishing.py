@@ -49,7 +49,7 @@ class Finisher:
         done: list[Candidate] = []
         with progress("Relaxing the models", min(len(candidates), MODEL_COUNT)) as bar:
             for candidate in candidates[:MODEL_COUNT]:
-                xyz = self.relax(self._with_fixed_atoms(candidate.xyz), bool(self.guidance.guides), self.fixed).round(3)
+                xyz = self.relax(self._with_fixed_atoms(candidate.xyz), candidate.is_fitted, self.fixed).round(3)
                 if not done or self._fault_count(xyz) <= self._fault_count(done[0].xyz):
                     done.append(replace(candidate, xyz=xyz))
                 bar.advance()
@@ -72,7 +72,7 @@ class Finisher:
             versions={"emenda": __version__} | {name: version(name) for name in _LIBRARIES},
             start=results.start.changed(goap=self._goap(start)),
             models=models,
-            notes=results.notes + ([] if fits_pdb(start) else [_SHORTENED]),
+            notes=[*dict.fromkeys([*results.notes, *self.guidance.notes])] + ([] if fits_pdb(start) else [_SHORTENED]),
             map=next((fit for fit in fits if isinstance(fit, MapFit)), None),
             data=[fit for fit in fits if isinstance(fit, DataFit)],
             native=self.native and self.native.compare(start, structures, frames, self.folder),

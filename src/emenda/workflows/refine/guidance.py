@@ -22,7 +22,7 @@ def guides_for(
     """In the order in which they move a model."""
     guides: list[Guide] = [_map_guide(structure, map_file, density, docking, fixed)] if density else []
     if settings.data:
-        guides.append(_data_guide(structure, settings))
+        guides.append(_data_guide(structure, settings, density.resolution if density else None))
     elif settings.validate_on:
         raise InputError("--validate needs --data. To score one structure against data, give them as --data.")
     return tuple(guides)
@@ -37,8 +37,8 @@ def _map_guide(
     )
 
 
-def _data_guide(structure: Structure, settings: SelectionSettings) -> Guide:
-    # Most runs need none of the NMR code, which is slow to import.
+def _data_guide(structure: Structure, settings: SelectionSettings, resolution: float | None) -> Guide:
+    # Most runs need none of the code for data, which is slow to import.
     from emenda.data import read_datasets
     from emenda.guides.data import DataGuide, Role
     from emenda.observables.forward import ForwardModel
@@ -49,4 +49,4 @@ def _data_guide(structure: Structure, settings: SelectionSettings) -> Guide:
     models: dict[Role, ForwardModel] = {"fit": forward_model(settings.data)}
     if settings.validate_on:
         models["validate"] = forward_model(settings.validate_on)
-    return DataGuide(models)
+    return DataGuide(models, resolution)

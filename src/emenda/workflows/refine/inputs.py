@@ -57,7 +57,8 @@ class RefineInputs:
     def evidence(self) -> Evidence:
         """With the start as it was given: repair would hide the faults by which it is judged."""
         stated = [self.stated, *self.ensemble.stated]
-        return gather_evidence(self.repaired.ideal.structure, self.ensemble.xyz, self.guidance.potential, stated)
+        evidence = gather_evidence(self.repaired.ideal.structure, self.ensemble.xyz, self.guidance.potential, stated)
+        return replace(evidence, misfits=self.guidance.misfits(evidence.structure, evidence.xyz))
 
 
 def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
@@ -95,7 +96,7 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
         "--potential": settings.potential and file_digest(settings.potential),
     }
     notes += [*repaired.notes, *ensemble_notes(ensemble, repaired.structure)]
-    relax, guidance = Relaxer(repaired.ideal, repaired.structure), Guidance(potential)
+    relax, guidance = Relaxer(repaired.ideal, repaired.structure), Guidance(potential, fixed=fixed)
     inputs = RefineInputs(repaired, relax, stated, fixed, ensemble, None, guidance, native, identity, tuple(notes))
     stays_on_start = fixed is not None or settings.protocol == "paper"
     inputs = inputs if stays_on_start else _without_refuted_disulfides(inputs, settings.seed)

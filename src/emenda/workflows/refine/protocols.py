@@ -93,7 +93,7 @@ class Explicit(Tempered):
         [best, *_], weighing = _candidates(inputs, guidance, self.settings.seed, 1)
         reference = inputs.repaired.structure.moved(inputs.relax(best.xyz))
         # A guide can take the model where no member has been, and their restraint would pull it back.
-        weights = None if guidance.guides else weighing.weights.mean(axis=1)
+        weights = None if best.is_fitted else weighing.weights.mean(axis=1)
         return tuned_restraint(reference, weighing.evidence.xyz, weights), weighing
 
 
@@ -121,7 +121,7 @@ def protocol_for(settings: RefineSettings) -> RefineProtocol:
 
 
 def _candidates(inputs: RefineInputs, guidance: Guidance, seed: int, count: int) -> tuple[list[Candidate], Weighing]:
-    """Best first. Guides go on from the best consensus alone."""
-    count = 1 if guidance.guides else count
+    """Best first. Guides go on from the best consensus alone, and a map always moves it."""
+    count = 1 if inputs.map else count
     candidates, weighing = quick_candidates(inputs.evidence, seed, count, inputs.fixed, inputs.ensemble.names)
     return guidance.follow(inputs.repaired.structure, candidates, inputs.relax, seed), weighing

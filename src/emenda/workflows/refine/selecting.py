@@ -73,7 +73,8 @@ def _candidates(
         hottest_frame_used=frames["temperature"][chosen].max(),
         clusters=[Cluster(frames=each.frame_count, scores=np.round(each.scores, 1).tolist()) for each in candidates],
     )
-    return [replace(each, xyz=guidance.place(each.xyz)) for each in candidates[:MODEL_COUNT]], selection
+    best, is_fitted = candidates[:MODEL_COUNT], bool(guidance.guides)
+    return [replace(each, xyz=guidance.place(each.xyz), is_fitted=is_fitted) for each in best], selection
 
 
 def _write_cold_ensemble(

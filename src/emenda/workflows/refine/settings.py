@@ -14,7 +14,7 @@ Platform = Literal["auto", "CUDA", "HIP", "OpenCL", "CPU", "Reference"]
 
 # Headings in --help, after the main flags.
 _SELECTION = Parameter(group=Group.create_ordered("Selection"))
-_NMR = Parameter(group=Group.create_ordered("NMR data"))
+_DATA = Parameter(group=Group.create_ordered("Measurements"))
 
 
 class SelectionSettings(DataSettings):
@@ -35,10 +35,10 @@ class SelectionSettings(DataSettings):
     """Also write each model without the residues whose confidence is under this, such as 70."""
     potential: Annotated[Path | None, _SELECTION] = None
     """A potential from `emenda train`, in place of the one that ships with Emenda."""
-    data: Annotated[Files, _NMR] = ()
-    """NMR data, as for augment, by which frames are weighted."""
-    validate_on: Annotated[Files, Field(alias="validate"), Parameter(name="--validate"), _NMR] = ()
-    """NMR data that are predicted, but never fitted."""
+    data: Annotated[Files, _DATA] = ()
+    """NMR data, SAXS curves, labels or cross-links. They choose among the members, and move the model."""
+    validate_on: Annotated[Files, Field(alias="validate"), Parameter(name="--validate"), _DATA] = ()
+    """Data that are predicted, but never fitted."""
 
 
 class RefineSettings(SelectionSettings, LigandSettings):
