@@ -38,8 +38,8 @@ class Evidence:
     def subset(self, members: Ints) -> "Evidence":
         """Those members, of which the first is then the start."""
         stated = tuple(self.stated[member] for member in members)
-        xyz, quality, places, misfits = (each[members] for each in (self.xyz, self.quality, self.places, self.misfits))
-        return Evidence(self.structure, xyz, stated, quality, places, misfits)
+        xyz, quality = self.xyz[members], self.quality[members]
+        return Evidence(self.structure, xyz, stated, quality, self.places[members], self.misfits[members])
 
     @cached_property
     def beads(self) -> Ints:

@@ -16,7 +16,6 @@ from emenda.results.refinement import DataFit
 from emenda.reweighting.weights import fit_weights
 from emenda.runs.progress import note
 from emenda.selection.blind import Candidate
-from emenda.simulation.elastic import ElasticModel
 from emenda.simulation.relaxation import Relaxer
 from emenda.structure.geometry.vectors import core_superposed, rmsd
 from emenda.structure.model import Structure
@@ -55,18 +54,20 @@ class DataGuide(Guide):
         free = np.ones(len(model.xyz), bool) if earlier.fixed is None else ~earlier.fixed
         if not free.any():
             return []
-        start = relax(np.where(free[:, None], model.xyz, relax.ideal.structure.xyz), bool(self._tether), earlier.fixed)
-        xyz, steps = Follower(start, ElasticModel(relax.ideal, start, free, self._tether), self._likelihood).follow(rng)
-        if not steps:
+        follower = Follower(self._likelihood, relax, free, self._tether)
+        start = follower.relaxed(np.where(free[:, None], model.xyz, relax.ideal.structure.xyz))
+        if (followed := follower.follow(start, rng)) is None:
             self._tell("Moving the model would predict the data no better, so they leave it as it is.")
             return []
+        xyz, steps, turned = followed
         distance = rmsd(xyz[model.ca], start[model.ca])
         self._tell(
-            f"The data move the model by {distance:.2f} Å, in {steps} of the {len(STEPS)} steps that were tried."
+            f"The data move the backbone by {distance:.2f} Å, in {steps} of {len(STEPS)} possible steps"
+            + (f", and turn {turned} of the side chains." if turned else ".")
         )
         if free.all() and not self._tether:
             xyz = core_superposed(xyz, start, model.ca)
-        return [Candidate(xyz, f"moved {distance:.2f} Å by the data")]
+        return [Candidate(xyz, "moved by the data")]
 
     def weights(self, frames: Floats) -> Floats:
         """(F,) The least change from equal weights that the fitted data call for."""

@@ -1,84 +1,127 @@
 """A model follows its data step by step, for as long as that predicts the measurements that are held out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from emenda.arrays import Flags, Floats
+from emenda.guides.side_chains import turned_side_chains
 from emenda.observables.likelihood import Evaluator, Likelihood
 from emenda.runs.progress import progress
 from emenda.simulation.elastic import ElasticModel
+from emenda.simulation.relaxation import Relaxer
 
 STEPS = ((0.2, 1.0), (0.3, 0.3), (0.5, 0.1), (1.0, 0.03), (2.5, 0.015))
 """At each: what a unit of the data's loss costs, in kJ/mol, and the stiffness of the model's contacts."""
+_GENTLE_STEPS = 2
 _ROUNDS, _ITERATIONS = 2, 60
+_SETTLINGS = 2
 _FEWEST_GROUPS, _MANY_GROUPS = 6, 60
 _STANDARD_ERRORS, _WORTHWHILE = 1.5, 0.1
-_MET = 1.5
-"""The mean loss up to which data count as met: that of a χ² of about 3, since no forward model is exact."""
-FALSE_BEYOND = 3.0
+_MET = 1.0
+"""The mean loss up to which data count as met: that of a χ² of about 2, since no forward model is exact."""
+_FALSE_BEYOND = 3.0
 """In errors. A measurement of a kind that has false ones is taken for false if it stays further off."""
+
+
+class Followed(NamedTuple):
+    xyz: Floats
+    """(N, 3)"""
+    steps: int
+    """How many of `STEPS` it has taken."""
+    turned: int
+    """How many side chains have another rotamer."""
 
 
 @dataclass(frozen=True, eq=False)
 class Follower:
-    """A model at (N, 3) `xyz`, and the data that may bend it."""
+    """Moves conformations of the structure that `relax` is for. Only the (N,) atoms that are `free` move."""
 
-    xyz: Floats
-    body: ElasticModel
     likelihood: Likelihood
+    relax: Relaxer
+    free: Flags
+    tether: float = 0.0
+    """With which each atom is tied to where it starts, in kJ/mol/Å²."""
 
-    def follow(self, rng: np.random.Generator) -> tuple[Floats, int]:
-        """The (N, 3) model, and how many of `STEPS` it has taken: none, if the data give no reason to move."""
-        likelihood = self.likelihood
-        least, most = self._cross_validated(rng)
-        xyz, steps = self._after(least, likelihood.counts), least
-        # A measurement may say nothing of its neighbours, as one N-H bond's RDCs do, and yet be plainly unmet.
-        further = xyz
-        for step in range(least, most + 1):
-            if step > least:
-                further = self._step(further, step - 1, likelihood.counts)
-            if self._are_met(further):
-                xyz, steps = further, step
-                break
-        if steps and (is_false := self._false_ones(xyz)).any():
-            xyz = self._after(steps, likelihood.counts * ~is_false)
-        return xyz, steps
+    def follow(self, start: Floats, rng: np.random.Generator) -> Followed | None:
+        """From a relaxed (N, 3) `start`. None, if the data give no reason to move it."""
+        weights = self.likelihood.counts
+        xyz, steps = self._moved_enough(start, rng)
+        if not steps:
+            return self._with_side_chains_alone(start)
+        if (is_false := self._false_ones(xyz)).any():
+            weights = weights * ~is_false
+            xyz = self._after(steps, start, weights)
+        # The way there strains the model and traps side chains. So it is relaxed, and settles in its new shape.
+        turned: set[int] = set()
+        for _ in range(_SETTLINGS):
+            xyz, residues = turned_side_chains(self.relax.ideal.structure.moved(xyz), self.likelihood, self.free)
+            xyz = self._after(min(steps, _GENTLE_STEPS), self.relaxed(xyz), weights)
+            turned.update(residues)
+        return Followed(xyz, steps, len(turned))
 
-    def _cross_validated(self, rng: np.random.Generator) -> tuple[int, int]:
+    def relaxed(self, xyz: Floats) -> Floats:
+        """A backbone that is tethered has been placed by a map, and is held firmly."""
+        return self.relax(xyz, self.tether > 0, ~self.free)
+
+    def _moved_enough(self, start: Floats, rng: np.random.Generator) -> tuple[Floats, int]:
+        """The model after the steps that cross-validation calls for, and their number.
+
+        A measurement may say nothing of its neighbours, as one N-H bond's RDCs do, and yet be plainly unmet. Then
+        more steps are taken, if they meet it. Data that no step can meet get only the gentle ones.
+        """
+        least, most = self._cross_validated(start, rng)
+        path = []
+        for xyz in islice(self._path(start, self.likelihood.counts), max(most, _GENTLE_STEPS) + 1):
+            path.append(xyz)
+            if len(path) > least and self._are_met(xyz):
+                return xyz, len(path) - 1
+        steps = max(least, _GENTLE_STEPS)
+        return path[steps], steps
+
+    def _cross_validated(self, start: Floats, rng: np.random.Generator) -> tuple[int, int]:
         """The fewest and the most steps after which held-out data are predicted about as well as after any number."""
-        groups, counts = self.likelihood.groups, self.likelihood.counts
+        likelihood, groups, counts = self.likelihood, self.likelihood.groups, self.likelihood.counts
         group_count = groups.max() + 1
-        if group_count < _FEWEST_GROUPS:
+        if group_count < _FEWEST_GROUPS or not likelihood.at(start).losses.any():
             return 0, len(STEPS)
         fold_count = 3 if group_count > _MANY_GROUPS else 5
         folds = (rng.permutation(group_count) % fold_count)[groups]
-        held_out = np.tile(self.likelihood.at(self.xyz).losses, (len(STEPS) + 1, 1))
-        with progress("Cross-validating the data", fold_count * len(STEPS)) as bar:
+        held_out = np.empty((len(STEPS) + 1, len(groups)))
+        with progress("Cross-validating the data", fold_count * len(held_out)) as bar:
             for fold in range(fold_count):
-                xyz, is_held_out = self.xyz, folds == fold
-                for step in range(len(STEPS)):
-                    xyz = self._step(xyz, step, counts * ~is_held_out)
-                    held_out[step + 1, is_held_out] = self.likelihood.at(xyz).losses[is_held_out]
+                for steps, xyz in enumerate(self._path(start, counts * (folds != fold))):
+                    held_out[steps, folds == fold] = likelihood.at(xyz).losses[folds == fold]
                     bar.advance()
-        losses = [np.bincount(groups, counts * each) for each in held_out]
-        best = min(losses, key=np.sum)
+        losses = np.array([np.bincount(groups, counts * each) for each in held_out])
+        best = losses[losses.sum(axis=1).argmin()]
         fair = [steps for steps, each in enumerate(losses) if not _is_clearly_worse(each, best)]
         return fair[0], fair[-1]
 
-    def _after(self, steps: int, weights: Floats) -> Floats:
-        xyz = self.xyz
-        for step in range(steps):
-            xyz = self._step(xyz, step, weights)
-        return xyz
+    def _path(self, xyz: Floats, weights: Floats) -> Iterator[Floats]:
+        """`xyz`, and then the model after each step, with a weight for each measurement."""
+        yield xyz
+        body = ElasticModel(self.relax.ideal, xyz, self.free, self.tether)
+        for cost, stiffness in STEPS:
+            for _ in range(_ROUNDS):  # labels and the hydration layer are placed anew for each
+                term = partial(_energy, self.likelihood.near(xyz, cost * weights), cost * weights)
+                xyz = body.bent(xyz, term, stiffness, _ITERATIONS)
+            yield xyz
 
-    def _step(self, xyz: Floats, step: int, weights: Floats) -> Floats:
-        cost, stiffness = STEPS[step]
-        for _ in range(_ROUNDS):  # labels and the hydration layer are placed anew for each
-            term = partial(_energy, self.likelihood.near(xyz, cost * weights), cost * weights)
-            xyz = self.body.bent(xyz, term, stiffness, _ITERATIONS)
-        return xyz
+    def _after(self, steps: int, xyz: Floats, weights: Floats) -> Floats:
+        return next(islice(self._path(xyz, weights), steps, None))
+
+    def _with_side_chains_alone(self, start: Floats) -> Followed | None:
+        xyz, residues = turned_side_chains(self.relax.ideal.structure.moved(start), self.likelihood, self.free)
+        if not residues:
+            return None
+        xyz = self.relaxed(xyz)
+        before, after = (self.likelihood.counts @ self.likelihood.at(each).losses for each in (start, xyz))
+        return Followed(xyz, 0, len(residues)) if before > (1 + _WORTHWHILE) * after else None
 
     def _are_met(self, xyz: Floats) -> bool:
         """Those of a kind that has false ones need not be: only the others can vouch for them."""
@@ -86,7 +129,7 @@ class Follower:
         return bool(counts @ self.likelihood.at(xyz).losses <= _MET * counts.sum())
 
     def _false_ones(self, xyz: Floats) -> Flags:
-        return self.likelihood.may_be_false & (np.abs(self.likelihood.at(xyz).deviations) > FALSE_BEYOND)
+        return self.likelihood.may_be_false & (np.abs(self.likelihood.at(xyz).deviations) > _FALSE_BEYOND)
 
 
 def _energy(evaluate: Evaluator, weights: Floats, xyz: Floats, gradient: Floats) -> float:
