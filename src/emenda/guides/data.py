@@ -1,6 +1,7 @@
 """Measurements as a guide, through the forward models that `validate`, `reweight` and `augment` use."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -16,12 +17,15 @@ from emenda.results.refinement import DataFit
 from emenda.reweighting.weights import fit_weights
 from emenda.runs.progress import note
 from emenda.selection.blind import Candidate
+from emenda.simulation.pulling import Forces, Pull
 from emenda.simulation.relaxation import Relaxer
 from emenda.structure.geometry.vectors import core_superposed, rmsd
 from emenda.structure.model import Structure
 
 _MOST_SAY = 30
 """In choosing among members, one kind in one file counts as at most so many independent measurements."""
+_KT, _MOST_PER_RESIDUE = 2.5, 10
+"""In water, a unit of loss costs kT in kJ/mol, but the data count as no more than so many for each residue."""
 _MAP_TETHER = 40.0
 """Over the square of a map's resolution, the stiffness at which heat moves an atom by a quarter of that."""
 
@@ -69,6 +73,12 @@ class DataGuide(Guide):
             xyz = core_superposed(xyz, start, model.ca)
         return [Candidate(xyz, "moved by the data")]
 
+    def pull(self, model: Structure) -> Pull:
+        """Cross-links that `model` takes for false do not pull."""
+        weights = self._likelihood.counts * ~self._likelihood.false_ones(model.xyz)
+        share = min(1, _MOST_PER_RESIDUE * len(model.residues) / max(weights.sum(), 1))
+        return partial(_forces_near, self._likelihood, _KT * share * weights)
+
     def weights(self, frames: Floats) -> Floats:
         """(F,) The least change from equal weights that the fitted data call for."""
         model = self._models["fit"]
@@ -92,6 +102,11 @@ class DataGuide(Guide):
     def _tell(self, outcome: str) -> None:
         self._outcome = [outcome]
         note(outcome)
+
+
+def _forces_near(likelihood: Likelihood, weights: Floats, near: Floats) -> Forces:
+    evaluate = likelihood.near(near, weights)
+    return lambda xyz: -evaluate(xyz).gradient
 
 
 def _figure(found: Agreement, measurements: list[Measurement], predicted: Floats) -> tuple[str, float]:

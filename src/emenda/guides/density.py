@@ -34,7 +34,6 @@ class MapGuide(Guide):
     """Scales the map's pull against geometry."""
     fixed: Flags | None = None
     """(N,) The atoms that must not move."""
-    acts_in_water = True
 
     def move(self, model: Structure, relax: Relaxer, earlier: Guidance, rng: np.random.Generator) -> list[Candidate]:
         """The model with what fits poorly built again and, if that differs, the one that was only bent to fit."""

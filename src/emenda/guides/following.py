@@ -24,8 +24,6 @@ _FEWEST_GROUPS, _MANY_GROUPS = 6, 60
 _STANDARD_ERRORS, _WORTHWHILE = 1.5, 0.1
 _MET = 1.0
 """The mean loss up to which data count as met: that of a χ² of about 2, since no forward model is exact."""
-_FALSE_BEYOND = 3.0
-"""In errors. A measurement of a kind that has false ones is taken for false if it stays further off."""
 
 
 class Followed(NamedTuple):
@@ -53,7 +51,7 @@ class Follower:
         xyz, steps = self._moved_enough(start, rng)
         if not steps:
             return self._with_side_chains_alone(start)
-        if (is_false := self._false_ones(xyz)).any():
+        if (is_false := self.likelihood.false_ones(xyz)).any():
             weights = weights * ~is_false
             xyz = self._after(steps, start, weights)
         # The way there strains the model and traps side chains. So it is relaxed, and settles in its new shape.
@@ -127,9 +125,6 @@ class Follower:
         """Those of a kind that has false ones need not be: only the others can vouch for them."""
         counts = self.likelihood.counts * ~self.likelihood.may_be_false
         return bool(counts @ self.likelihood.at(xyz).losses <= _MET * counts.sum())
-
-    def _false_ones(self, xyz: Floats) -> Flags:
-        return self.likelihood.may_be_false & (np.abs(self.likelihood.at(xyz).deviations) > _FALSE_BEYOND)
 
 
 def _energy(evaluate: Evaluator, weights: Floats, xyz: Floats, gradient: Floats) -> float:

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 import openmm
@@ -13,15 +12,13 @@ from emenda.results.maps import MapFit
 from emenda.results.refinement import DataFit
 from emenda.scoring.potential import Potential
 from emenda.selection.blind import Candidate
+from emenda.simulation.pulling import Pull
 from emenda.simulation.relaxation import Relaxer
 from emenda.structure.model import Structure
 
 
 class Guide(ABC):
     """One experiment. Coordinates are in Å, for the N atoms of the repaired start."""
-
-    acts_in_water = False
-    """If not, it only selects among the frames, and so may change when a run is taken up again."""
 
     @property
     def notes(self) -> Sequence[str]:
@@ -55,6 +52,10 @@ class Guide(ABC):
         """Forces on the (N,) `particles` that are the atoms of `model`, which lies `shift` away in its box."""
         return []
 
+    def pull(self, model: Structure) -> Pull | None:
+        """Any forces in water that only it can compute, for a run that begins from `model`."""
+        return None
+
     def scores(self, reference: Structure, frames: Floats) -> Floats:
         """(F,) What it adds to the potential of (F, N, 3) frames, in kT."""
         return np.zeros(len(frames))
@@ -81,9 +82,6 @@ class Guidance:
     def notes(self) -> list[str]:
         return [line for guide in self.guides for line in guide.notes]
 
-    def in_water(self) -> Self:
-        return replace(self, guides=tuple(guide for guide in self.guides if guide.acts_in_water))
-
     def follow(self, start: Structure, candidates: list[Candidate], relax: Relaxer, seed: int) -> list[Candidate]:
         """Each guide in turn moves the best candidate so far. With no guides, the candidates stay as they are."""
         rng = np.random.default_rng(seed)
@@ -106,6 +104,10 @@ class Guidance:
 
     def vacuum_forces(self, model: Structure) -> list[openmm.Force]:
         return [force for guide in self.guides for force in guide.vacuum_forces(model)]
+
+    def pull(self, model: Structure) -> Pull | None:
+        """Only the data have one."""
+        return next((pull for guide in self.guides if (pull := guide.pull(model))), None)
 
     def scores(self, reference: Structure, frames: Floats) -> Floats:
         """(F,) Lower is better."""

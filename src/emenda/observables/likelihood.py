@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emenda.arrays import Floats, Ints
+from emenda.arrays import Flags, Floats, Ints
 from emenda.observables.forward import ForwardModel, site_name
 from emenda.observables.kind import Backward, Differentiable, Predictor
 from emenda.observables.measurements import Measurement, curves, stated_values
@@ -13,6 +13,7 @@ from emenda.reweighting.observations import violations
 
 _FREEDOM, _FREEDOM_WITH_FALSE_ONES = 4.0, 1.0
 """Of Student's t. Its long tails let a wrong measurement stay unmet, and the fewer the degrees, the longer they are."""
+_FALSE_BEYOND = 3.0  # errors
 _STRETCHES = 15
 """About so many independent numbers are in a curve, however many points it has: its Shannon channels."""
 
@@ -57,6 +58,10 @@ class Likelihood:
     def at(self, xyz: Floats) -> Evaluation:
         """With every measurement."""
         return self.near(xyz, self.counts)(xyz)
+
+    def false_ones(self, xyz: Floats) -> Flags:
+        """Those that may be false, and that a conformation misses by far."""
+        return self.may_be_false & (np.abs(self.at(xyz).deviations) > _FALSE_BEYOND)
 
     def near(self, near: Floats, weights: Floats) -> Evaluator:
         """For conformations like `near`, with a weight for each measurement. Those with none fit no tensor or scale."""

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from emenda.arrays import Floats
+from emenda.arrays import Floats, Ints
 
 
 class Snapshot(NamedTuple):
@@ -58,6 +58,9 @@ class Engine(Protocol):
 
     def set_parameter(self, name: str, value: float) -> None:
         """Set one of the global parameters that `forces` names, if the system has it."""
+
+    def pull(self, particles: Ints, forces: Floats) -> None:
+        """Until the next call or `load`, add (n, 3) `forces` in kJ/mol/Å to every step. They count in no energy."""
 
     def set_temperature(self, temperature: float) -> None:
         """Move the thermostat, and scale the velocities with it, so that only the potential energy has to follow."""

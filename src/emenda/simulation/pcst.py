@@ -3,7 +3,7 @@
 import math
 import time
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from emenda.simulation.factory import EngineSettings
 from emenda.simulation.platforms import GPU_PLATFORMS
 from emenda.simulation.preparation import equilibrate, scan
 from emenda.simulation.protocols import Protocol
+from emenda.simulation.pulling import Pull
 from emenda.simulation.walking import Walked, Walker
 from emenda.tempering.diagnostics import ends_visited
 from emenda.tempering.ensemble import exchange, to_beta, windows
@@ -37,6 +38,8 @@ class Tempering:
     seed: int
     executor: Executor
     deadline: Deadline
+    pull: Pull | None = field(default=None, kw_only=True)
+    """On the solute's heavy atoms, during the walk."""
 
     def prepare(self, fresh: Snapshot, solute: Ints, copies: int) -> Checkpoint:
         """Equilibrate and scan. Every copy then starts from the cold box, and saves the particles `solute`."""
@@ -61,7 +64,7 @@ class Tempering:
     def advance(self, state: Checkpoint, until: float) -> None:
         """Bring every copy to the time `until`, in ps. However this ends, the finished segments are saved."""
         is_format_1 = self.protocol.tempers_solute and not state.tempers_solute
-        run = replace(self, protocol=self.protocol.as_in_format_1()) if is_format_1 else self
+        run = replace(self, protocol=self.protocol.as_in_format_1(), pull=None) if is_format_1 else self
         last = math.ceil(until / self.protocol.walk_interval - 1e-9)
         per_move = self.protocol.walk_interval * len(state.snapshots)
         Driver(self.executor, self.deadline).advance(
@@ -92,9 +95,8 @@ class _TemperedRun:
             return []
         next_exchange = (state.moves // self._per_exchange + 1) * self._per_exchange
         moves = range(state.moves, min(self._last, state.moves + self._per_segment, next_exchange))
-        walker = Walker(
-            self._tempering.engine_settings, self._protocol, self._ladder, state.sums, state.saved_particles
-        )
+        settings, pull = self._tempering.engine_settings, self._tempering.pull
+        walker = Walker(settings, self._protocol, self._ladder, state.sums, state.saved_particles, pull)
         return [
             Segment(
                 f"Copy {copy + 1}",

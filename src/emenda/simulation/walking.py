@@ -10,6 +10,7 @@ from emenda.simulation.checkpoints import frame_type, new_frame
 from emenda.simulation.engine import Snapshot, new_seed
 from emenda.simulation.factory import EngineSettings
 from emenda.simulation.protocols import Protocol
+from emenda.simulation.pulling import Pull, Pulling
 from emenda.tempering.ensemble import Window, to_beta, to_temperature
 from emenda.tempering.mean_energy import EnergySamples
 
@@ -35,6 +36,8 @@ class Walker:
     sums: Floats
     """The energy samples of all copies so far."""
     saved_particles: Ints
+    pull: Pull | None = None
+    """On the saved particles."""
 
     def walk(
         self, start: Snapshot, temperature: float, window: Window, moves: range, rng: np.random.Generator
@@ -46,10 +49,11 @@ class Walker:
         temperatures, frames = [], [np.empty(0, kind)]
         engine.load(start, new_seed(rng))
         heating.apply(engine, temperature)
+        pulling = Pulling(engine, self.settings.dynamics, self.saved_particles, self.pull)
         for count, move in enumerate(moves):
             if count % _MOVES_BETWEEN_FITS == 0:
                 mean = samples.evened(samples.fit(), self.ladder, protocol.evening)
-            engine.step(self.settings.dynamics.steps(protocol.walk_interval))
+            pulling.step(self.settings.dynamics.steps(protocol.walk_interval))
             beta, energy = to_beta(temperature), heating.measure(engine)
             samples.add(beta, energy.slope(beta))
             if _is_saved(move + 1, protocol.walk_interval):

@@ -39,6 +39,7 @@ class CpuEngine:
         )
         self._temperature, self._rng, self._steps = snapshot.temperature, np.random.default_rng(seed), 0
         self._potential.forget()
+        self.pull(np.empty(0, int), np.empty((0, 3)))
 
     def snapshot(self) -> Snapshot:
         if not np.isfinite(self._xyz + self._velocities).all():
@@ -65,6 +66,7 @@ class CpuEngine:
         potential, integrator, forces = self._potential, self._integrator, self._forces
         timestep, inner_steps = self._dynamics.timestep, self._dynamics.inner_steps
         potential.write_nonbonded_forces(self._xyz, self._box, forces)
+        forces[self._pulled] += self._pulls
         for inner in range(inner_steps):
             if inner_steps > 1:
                 integrator.scale_on_solute(forces, inner_steps if inner == 0 else 0)
@@ -93,6 +95,9 @@ class CpuEngine:
 
     def set_parameter(self, name: str, value: float) -> None:
         self._potential.set_parameter(name, float(value))
+
+    def pull(self, particles: Ints, forces: Floats) -> None:
+        self._pulled, self._pulls = self._own_index[particles], forces
 
     def set_temperature(self, temperature: float) -> None:
         self._velocities *= math.sqrt(temperature / self._temperature)

@@ -7,13 +7,14 @@ import numpy as np
 import openmm
 from openmm import unit
 
-from emenda.arrays import Floats
+from emenda.arrays import Floats, Ints
 from emenda.errors import SimulationError
 from emenda.simulation.engine import Dynamics, Snapshot
 from emenda.simulation.platforms import GPU_PLATFORMS, make_context
 from emenda.units import ANGSTROM_PER_NM
 
 _DYNAMICS, _SCALING = 0, 1
+_PULLING = 31  # the force group that counts in no energy
 
 
 class OpenMMEngine:
@@ -35,6 +36,7 @@ class OpenMMEngine:
         self._integrator.addIntegrator(self._scaler)
         self._context: openmm.Context = None
         self._temperature = 0.0
+        self._pulling: openmm.CustomExternalForce | None = None
 
     def load(self, snapshot: Snapshot, seed: int) -> None:
         """A GPU takes only its first seed: a new context is slow there, and never repeats."""
@@ -53,6 +55,8 @@ class OpenMMEngine:
         self._context.setVelocities(snapshot.velocities / ANGSTROM_PER_NM)
         self._thermostat.setTemperature(snapshot.temperature)
         self._temperature = snapshot.temperature
+        if self._pulling is not None:
+            self._context.setParameter("pulling", 0)
 
     def snapshot(self) -> Snapshot:
         state = self._context.getState(positions=True, velocities=True)
@@ -75,7 +79,8 @@ class OpenMMEngine:
 
     def energy(self) -> float:
         with _as_blow_up():
-            energy = self._context.getState(energy=True).getPotentialEnergy().value_in_unit(unit.kilojoule_per_mole)
+            state = self._context.getState(energy=True, groups=set(range(_PULLING)))
+        energy = state.getPotentialEnergy().value_in_unit(unit.kilojoule_per_mole)
         if not np.isfinite(energy):
             raise SimulationError("the energy is no longer a number")
         return float(energy)
@@ -83,6 +88,17 @@ class OpenMMEngine:
     def set_parameter(self, name: str, value: float) -> None:
         if name in self._parameters:
             self._context.setParameter(name, value)
+
+    def pull(self, particles: Ints, forces: Floats) -> None:
+        """The particles must be the same in every call."""
+        if self._pulling is None:
+            self._pulling = _constant_forces(particles)
+            self._system.addForce(self._pulling)
+            self._context.reinitialize(preserveState=True)
+        for index, row in enumerate(zip(particles.tolist(), (ANGSTROM_PER_NM * forces).tolist(), strict=True)):
+            self._pulling.setParticleParameters(index, *row)
+        self._pulling.updateParametersInContext(self._context)
+        self._context.setParameter("pulling", 1)
 
     def set_temperature(self, temperature: float) -> None:
         if temperature == self._temperature:
@@ -93,6 +109,17 @@ class OpenMMEngine:
         self._integrator.setCurrentIntegrator(_DYNAMICS)
         self._thermostat.setTemperature(temperature)
         self._temperature = temperature
+
+
+def _constant_forces(particles: Ints) -> openmm.CustomExternalForce:
+    force = openmm.CustomExternalForce("-pulling * (fx * x + fy * y + fz * z)")
+    force.setForceGroup(_PULLING)
+    force.addGlobalParameter("pulling", 0)
+    for name in ("fx", "fy", "fz"):
+        force.addPerParticleParameter(name)
+    for particle in particles.tolist():
+        force.addParticle(particle, [0, 0, 0])
+    return force
 
 
 @contextmanager

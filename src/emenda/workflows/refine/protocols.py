@@ -1,11 +1,11 @@
 """The ways from a refinement's inputs to its models."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 from emenda.consensus.outline import restraint_outline
 from emenda.consensus.quick import Weighing, quick_candidates, weigh
 from emenda.errors import InputError
-from emenda.guides.guide import Guidance
 from emenda.restraints.built import BuiltRestraint, published_restraint, tuned_restraint
 from emenda.runs.progress import note
 from emenda.runs.stopping import Deadline, telling_how_to_go_on
@@ -13,6 +13,7 @@ from emenda.selection.blind import MODEL_COUNT, Candidate
 from emenda.simulation.checkpoints import load_checkpoint
 from emenda.simulation.particles import particles_of
 from emenda.simulation.protocols import PROTOCOLS
+from emenda.simulation.pulling import Pull
 from emenda.workflows.refine.finishing import Finisher
 from emenda.workflows.refine.folder import Setup
 from emenda.workflows.refine.inputs import RefineInputs
@@ -53,7 +54,7 @@ class Quick(RefineProtocol):
         super().__init__(settings)
 
     def run(self, inputs: RefineInputs, finisher: Finisher, deadline: Deadline) -> Refinement:
-        candidates, weighing = _candidates(inputs, inputs.guidance, self.settings.seed, MODEL_COUNT)
+        candidates, weighing = _candidates(inputs, self.settings.seed, MODEL_COUNT)
         models = finisher.relaxed(candidates)
         best = inputs.repaired.structure.moved(models[0].xyz)
         setup = set_up(inputs, self.settings, best, restraint_outline(weighing, best.xyz), weighing)
@@ -69,6 +70,10 @@ class Tempered(RefineProtocol):
     def restraint(self, inputs: RefineInputs) -> tuple[BuiltRestraint, Weighing]:
         """With the members' weights, by which the confidence is judged."""
 
+    def pull(self, inputs: RefineInputs, setup: Setup) -> Pull | None:
+        """The forces of the data, if it takes any."""
+        return None
+
     def run(self, inputs: RefineInputs, finisher: Finisher, deadline: Deadline) -> Refinement:
         settings, folder = self.settings, self.settings.out
         with telling_how_to_go_on(lambda: hint_to_select(folder)), tempering(settings, deadline) as run:
@@ -81,7 +86,7 @@ class Tempered(RefineProtocol):
                 if inputs.native:
                     inputs.native.refuse_if_member(setup)
                 note(f"Resuming {folder}.")
-            run.advance(state, run_time(settings))
+            replace(run, pull=self.pull(inputs, setup)).advance(state, run_time(settings))
         return select_models(setup, state, finisher, run.platform)
 
 
@@ -89,12 +94,14 @@ class Explicit(Tempered):
     """From the quick protocol's model, under a restraint of the members as it weighed them."""
 
     def restraint(self, inputs: RefineInputs) -> tuple[BuiltRestraint, Weighing]:
-        guidance = inputs.guidance.in_water()
-        [best, *_], weighing = _candidates(inputs, guidance, self.settings.seed, 1)
+        [best, *_], weighing = _candidates(inputs, self.settings.seed, 1)
         reference = inputs.repaired.structure.moved(inputs.relax(best.xyz))
         # A guide can take the model where no member has been, and their restraint would pull it back.
         weights = None if best.is_fitted else weighing.weights.mean(axis=1)
         return tuned_restraint(reference, weighing.evidence.xyz, weights), weighing
+
+    def pull(self, inputs: RefineInputs, setup: Setup) -> Pull | None:
+        return inputs.guidance.pull(setup.reference)
 
 
 class Paper(Tempered):
@@ -120,8 +127,8 @@ def protocol_for(settings: RefineSettings) -> RefineProtocol:
     return by_name[settings.protocol](settings)
 
 
-def _candidates(inputs: RefineInputs, guidance: Guidance, seed: int, count: int) -> tuple[list[Candidate], Weighing]:
+def _candidates(inputs: RefineInputs, seed: int, count: int) -> tuple[list[Candidate], Weighing]:
     """Best first. Guides go on from the best consensus alone, and a map always moves it."""
     count = 1 if inputs.map else count
     candidates, weighing = quick_candidates(inputs.evidence, seed, count, inputs.fixed, inputs.ensemble.names)
-    return guidance.follow(inputs.repaired.structure, candidates, inputs.relax, seed), weighing
+    return inputs.guidance.follow(inputs.repaired.structure, candidates, inputs.relax, seed), weighing
