@@ -94,6 +94,22 @@ def test_forces_and_energy_are_those_of_tight_ewald(wet):
         assert engine.energy() == pytest.approx(energy, rel=3e-4)
 
 
+def test_a_pull_gives_newtons_momentum_in_both_engines_and_counts_in_no_energy(wet):
+    _, molecules, system, state = wet
+    forces, dynamics = np.tile([3.0, -1.0, 2.0], (len(molecules.heavy), 1)), Dynamics(0.002, 0)
+    for engine in (CpuEngine(system, dynamics), OpenMMEngine(copy.deepcopy(system), dynamics, "CPU")):
+        found = []
+        for is_pulled in (True, False):  # loading ends the pull
+            engine.load(state, 1)
+            if is_pulled:
+                engine.pull(molecules.heavy, forces)
+            energy = engine.energy()
+            engine.step(5)
+            found.append((energy, masses(system) @ engine.snapshot().velocities))
+        assert found[0][0] == pytest.approx(found[1][0], abs=0.1)
+        assert found[0][1] - found[1][1] == pytest.approx(100 * 5 * 0.002 * forces.sum(axis=0), rel=0.01)
+
+
 def ewald_sum(force, xyz, box, alpha=0.35):
     """The energy and forces of a NonbondedForce, summed plainly: OpenMM itself is off for some of these states."""
     rows = [[value._value for value in force.getParticleParameters(index)] for index in range(len(xyz))]
