@@ -2,6 +2,7 @@ import gzip
 import struct
 
 import numpy as np
+import openmm
 import pytest
 from molecules import bent, peptide, villin, written
 from scipy.spatial.transform import Rotation
@@ -12,8 +13,9 @@ from emenda.cryoem.fitting import pull, rigid_fit
 from emenda.cryoem.maps import read_map, write_map
 from emenda.cryoem.simulated import simulated_map
 from emenda.errors import InputError
+from emenda.simulation.engine import Dynamics, Snapshot
 from emenda.simulation.forces import grid_force
-from emenda.simulation.vacuum import sample, vacuum_engine
+from emenda.simulation.openmm.engine import OpenMMEngine
 from emenda.structure.reading import read_structure
 
 NATIVE = villin()
@@ -98,10 +100,12 @@ def test_the_grid_force_gives_the_maps_own_values(tmp_path):
     structure = peptide()
     density = read_map(write_mrc(tmp_path / "map.mrc", structure.xyz), 4, structure.xyz).cropped(structure.xyz, 4)
     energies = pull(density, len(structure.xyz))
-    engine = vacuum_engine(
-        structure, grid_force(np.arange(len(structure.xyz)), energies, density.origin, density.spacing)
-    )
-    [xyz] = sample(engine, structure.xyz, np.array([50.0]), 20, np.random.default_rng(0))
+    system, xyz = openmm.System(), structure.xyz
+    for _ in xyz:
+        system.addParticle(12)
+    system.addForce(grid_force(np.arange(len(xyz)), energies, density.origin, density.spacing))
+    engine = OpenMMEngine(system, Dynamics(0.002, 1), "CPU")
+    engine.load(Snapshot(xyz, np.zeros_like(xyz), 1e3 * np.eye(3), 300), 1)
     expected = type(density)(energies, density.origin, density.spacing, 4).at(xyz).sum()
     with_map = engine.energy()
     engine.set_parameter("density", 0)

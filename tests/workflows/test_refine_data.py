@@ -9,6 +9,7 @@ import emenda
 from emenda.cryoem.maps import write_map
 from emenda.cryoem.simulated import simulated_map
 from emenda.structure.building import rotamers_of
+from emenda.structure.chemistry.amino_acids import AMINO_ACIDS, CB
 from emenda.structure.geometry.vectors import dihedral, measure, unit
 from emenda.structure.hydrogens.adding import add_hydrogens
 from emenda.structure.reading import read_structure, read_structures
@@ -73,7 +74,8 @@ def test_rdcs_mend_a_bent_start_also_on_a_medium_held_out_and_leave_the_native_a
 
 def test_all_noes_are_used_and_turn_a_side_chain_back_while_fixed_residues_stay(tmp_path):
     native, start = villin(), bent(villin(), 2, 0)
-    atoms, rotamers = rotamers_of(native, start.xyz, 16)  # a phenylalanine of the core
+    atoms = native.atoms_named(AMINO_ACIDS["PHE"].atoms)[16]  # in the core
+    rotamers = rotamers_of(AMINO_ACIDS["PHE"], np.where(np.arange(len(atoms))[:, None] > CB, np.nan, start.xyz[atoms]))
     chi1 = native.atoms_named(["N", "CA", "CB", "CG"])[[16]]
     xyz = start.xyz.copy()
     xyz[atoms] = max(rotamers, key=lambda rotamer: np.linalg.norm(rotamer[-1] - start.xyz[atoms[-1]]))

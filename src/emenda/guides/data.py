@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from emenda.arrays import Floats
+from emenda.arrays import Flags, Floats
 from emenda.guides.following import STEPS, Follower
-from emenda.guides.guide import Guidance, Guide
+from emenda.guides.guide import Guide
 from emenda.observables.agreement import Agreement, agreement, residuals
 from emenda.observables.forward import ForwardModel
 from emenda.observables.likelihood import Likelihood
@@ -35,12 +35,15 @@ Role = Literal["fit", "validate"]
 class DataGuide(Guide):
     """The data to fit, and any that are held out, as forward models of one structure.
 
-    `resolution` is that of any map which moves the model first, in Å.
+    `resolution` is that of any map which moves the model first, in Å. The (N,) atoms that are `fixed` never move.
     """
 
-    def __init__(self, models: Mapping[Role, ForwardModel], resolution: float | None = None) -> None:
+    def __init__(
+        self, models: Mapping[Role, ForwardModel], resolution: float | None = None, fixed: Flags | None = None
+    ) -> None:
         self._models, self._likelihood = models, Likelihood(models["fit"])
         self._tether = _MAP_TETHER / resolution**2 if resolution else 0.0
+        self._fixed = fixed
         self._outcome: list[str] = []
 
     @property
@@ -53,9 +56,9 @@ class DataGuide(Guide):
             say[rows] *= min(1, _MOST_SAY / say[rows].sum())
         return np.array([say @ self._likelihood.at(_filled_in(xyz, start)).losses for xyz in members])
 
-    def move(self, model: Structure, relax: Relaxer, earlier: Guidance, rng: np.random.Generator) -> list[Candidate]:
+    def move(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
         """As far as cross-validation finds worth while, which may be not at all."""
-        free = np.ones(len(model.xyz), bool) if earlier.fixed is None else ~earlier.fixed
+        free = np.ones(len(model.xyz), bool) if self._fixed is None else ~self._fixed
         if not free.any():
             return []
         follower = Follower(self._likelihood, relax, free, self._tether)

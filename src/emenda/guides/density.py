@@ -9,7 +9,7 @@ from emenda.arrays import Flags, Floats, Ints
 from emenda.cryoem.correlation import Correlation
 from emenda.cryoem.fitting import pull, rigid_fit
 from emenda.cryoem.maps import DensityMap
-from emenda.guides.guide import Guidance, Guide
+from emenda.guides.guide import Guide
 from emenda.realspace.energy import Prior
 from emenda.realspace.fitting import MOST_ROUNDS, WORST_FOR_REBUILDING, Fitter
 from emenda.runs.progress import progress
@@ -17,12 +17,10 @@ from emenda.selection.blind import Candidate
 from emenda.selection.differences import differing_residues
 from emenda.simulation.forces import grid_force
 from emenda.simulation.relaxation import Relaxer
-from emenda.simulation.vacuum import correlation_force
 from emenda.structure.geometry.vectors import core_superposed
 from emenda.structure.model import Structure
 
 _KT_PER_CORRELATION = 300  # for each residue: 0.01 of correlation outweighs the potential's noise
-_HOLDING_STRENGTH = 20.0  # kJ/mol for each atom
 _WATER_STRENGTH, _WATER_MARGIN = 3.0, 8.0  # kJ/mol for an atom in full density, and Å
 
 
@@ -35,7 +33,7 @@ class MapGuide(Guide):
     fixed: Flags | None = None
     """(N,) The atoms that must not move."""
 
-    def move(self, model: Structure, relax: Relaxer, earlier: Guidance, rng: np.random.Generator) -> list[Candidate]:
+    def move(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
         """The model with what fits poorly built again and, if that differs, the one that was only bent to fit."""
         with progress("Fitting into the map", 1 + MOST_ROUNDS) as bar:
             fitter = self._fitter(model, relax)
@@ -50,9 +48,6 @@ class MapGuide(Guide):
     def polish(self, model: Structure, relax: Relaxer) -> Floats:
         """(N, 3) After the last stage of the fit alone, which takes a second for 300 residues."""
         return self._fitter(model, relax).polished(model.xyz)
-
-    def vacuum_forces(self, model: Structure) -> list[openmm.Force]:
-        return [correlation_force(Correlation(self.density), _HOLDING_STRENGTH * len(model.xyz))]
 
     def water_forces(self, model: Structure, particles: Ints, shift: Floats) -> list[openmm.Force]:
         grid = self.density.cropped(model.xyz, _WATER_MARGIN)

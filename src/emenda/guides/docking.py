@@ -10,7 +10,6 @@ from emenda.cryoem.confidence import confidence_in_map
 from emenda.cryoem.docking import Docking
 from emenda.cryoem.maps import DensityMap
 from emenda.guides.density import MapGuide
-from emenda.guides.guide import Guidance
 from emenda.results.maps import MapFit
 from emenda.selection.blind import Candidate
 from emenda.simulation.regularising import regularise
@@ -29,11 +28,11 @@ class DockedMapGuide(MapGuide):
     """With the neighbours."""
     docking: Docking | None = None
 
-    def move(self, model: Structure, relax: Relaxer, earlier: Guidance, rng: np.random.Generator) -> list[Candidate]:
+    def move(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
         if self.docking is not None and self.docking.moves:
             xyz, at_hinges = self.docking.arranged(model)
             model = model.moved(regularise(relax.ideal, xyz, np.where(at_hinges, _HINGE_TETHER, _TETHER)))
-        return super().move(model, relax, earlier, rng)
+        return super().move(model, relax, rng)
 
     def fits(self, before: Floats, after: Floats) -> list[MapFit]:
         start, model = self.structure.moved(before), self.structure.moved(after)

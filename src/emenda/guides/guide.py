@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import openmm
 
-from emenda.arrays import Flags, Floats, Ints
+from emenda.arrays import Floats, Ints
 from emenda.results.maps import MapFit
 from emenda.results.refinement import DataFit
 from emenda.scoring.potential import Potential
@@ -26,11 +26,8 @@ class Guide(ABC):
         return ()
 
     @abstractmethod
-    def move(self, model: Structure, relax: Relaxer, earlier: "Guidance", rng: np.random.Generator) -> list[Candidate]:
-        """Candidates that agree with it better than `model` does, best first; none, to leave it alone.
-
-        `earlier` has moved `model` already.
-        """
+    def move(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
+        """Candidates that agree with it better than `model` does, best first; none, to leave it alone."""
 
     def misfits(self, start: Structure, members: Floats) -> Floats:
         """(M,) The log odds that it gives against each of (M, N, 3) members, which are NaN where they lack atoms."""
@@ -43,10 +40,6 @@ class Guide(ABC):
     def confidence(self, model: Structure, prior: Floats | None) -> Floats | None:
         """(R,) How far to trust each residue, 0-100, given also what was known without it."""
         return prior
-
-    def vacuum_forces(self, model: Structure) -> list[openmm.Force]:
-        """Those that keep `model` in agreement while a later guide moves it."""
-        return []
 
     def water_forces(self, model: Structure, particles: Ints, shift: Floats) -> list[openmm.Force]:
         """Forces on the (N,) `particles` that are the atoms of `model`, which lies `shift` away in its box."""
@@ -75,8 +68,6 @@ class Guidance:
 
     potential: Potential
     guides: tuple[Guide, ...] = ()
-    fixed: Flags | None = None
-    """(N,) The atoms that must not move."""
 
     @property
     def notes(self) -> list[str]:
@@ -85,9 +76,8 @@ class Guidance:
     def follow(self, start: Structure, candidates: list[Candidate], relax: Relaxer, seed: int) -> list[Candidate]:
         """Each guide in turn moves the best candidate so far. With no guides, the candidates stay as they are."""
         rng = np.random.default_rng(seed)
-        for turn, guide in enumerate(self.guides):
-            earlier = replace(self, guides=self.guides[:turn])
-            moved = guide.move(start.moved(candidates[0].xyz), relax, earlier, rng)
+        for guide in self.guides:
+            moved = guide.move(start.moved(candidates[0].xyz), relax, rng)
             candidates = [replace(each, is_fitted=True) for each in moved] or candidates
         return candidates
 
@@ -101,9 +91,6 @@ class Guidance:
         for guide in self.guides:
             prior = guide.confidence(model, prior)
         return prior
-
-    def vacuum_forces(self, model: Structure) -> list[openmm.Force]:
-        return [force for guide in self.guides for force in guide.vacuum_forces(model)]
 
     def pull(self, model: Structure) -> Pull | None:
         """Only the data have one."""

@@ -10,7 +10,6 @@ import openmm
 from emenda.arrays import Floats, Ints
 from emenda.restraints.terms import REPULSION_CUTOFF, Restraint, Terms
 from emenda.structure.bonds import Bonds
-from emenda.structure.model import Structure
 from emenda.units import ANGSTROM_PER_NM
 
 STRENGTH = "strength"
@@ -19,8 +18,6 @@ TETHER, DENSITY = "tether", "density"
 SOLUTE_SCALE, SOLUTE_CHARGE = "solute_scale", "solute_charge"
 """The parameters with which `heating` weakens the solute."""
 
-_RADII = {"C": 1.7, "S": 1.7, "P": 1.7, "N": 1.4, "O": 1.3}  # Å
-_ION_RADIUS = 0.7
 _CONTACT_WIDTH = 0.7  # Å
 _IN_ANGSTROMS = f"; x = {ANGSTROM_PER_NM} * r"
 FORMULAS = {
@@ -77,19 +74,6 @@ def tether_force(particles: Ints, xyz: Floats, stiffness: Floats, periodic: bool
 def tether_formula(periodic: bool) -> str:
     square = "periodicdistance(x, y, z, x0, y0, z0)^2" if periodic else "(x - x0)^2 + (y - y0)^2 + (z - z0)^2"
     return f"{TETHER} * k * sqrt(1 + {ANGSTROM_PER_NM**2} * ({square}))"
-
-
-def soft_repulsion(structure: Structure, bonds: Bonds, stiffness: float) -> openmm.Force:
-    """A spring between heavy atoms that overlap, in kJ/mol/Å². Unlike a hard wall, it can untangle a bad start."""
-    force = openmm.CustomNonbondedForce(f"{stiffness} * max(0, radius1 + radius2 - {ANGSTROM_PER_NM} * r)^2")
-    force.addPerParticleParameter("radius")
-    force.setNonbondedMethod(force.CutoffNonPeriodic)
-    force.setCutoffDistance(2 * max(_RADII.values()) / ANGSTROM_PER_NM)
-    for element, metal in zip(structure.elements.tolist(), structure.is_metal, strict=True):
-        force.addParticle([_ION_RADIUS if metal else _RADII.get(element, _RADII["C"])])
-    for pair in bonds.within(3).tolist():
-        force.addExclusion(*pair)
-    return force
 
 
 def grid_force(particles: Ints, energies: Floats, origin: Floats, spacing: float) -> openmm.Force:

@@ -22,7 +22,7 @@ def guides_for(
     """In the order in which they move a model."""
     guides: list[Guide] = [_map_guide(structure, map_file, density, docking, fixed)] if density else []
     if settings.data:
-        guides.append(_data_guide(structure, settings, density.resolution if density else None))
+        guides.append(_data_guide(structure, settings, density.resolution if density else None, fixed))
     elif settings.validate_on:
         raise InputError("--validate needs --data. To score one structure against data, give them as --data.")
     return tuple(guides)
@@ -37,7 +37,9 @@ def _map_guide(
     )
 
 
-def _data_guide(structure: Structure, settings: SelectionSettings, resolution: float | None) -> Guide:
+def _data_guide(
+    structure: Structure, settings: SelectionSettings, resolution: float | None, fixed: Flags | None
+) -> Guide:
     # Most runs need none of the code for data, which is slow to import.
     from emenda.data import read_datasets
     from emenda.guides.data import DataGuide, Role
@@ -49,4 +51,4 @@ def _data_guide(structure: Structure, settings: SelectionSettings, resolution: f
     models: dict[Role, ForwardModel] = {"fit": forward_model(settings.data)}
     if settings.validate_on:
         models["validate"] = forward_model(settings.validate_on)
-    return DataGuide(models, resolution)
+    return DataGuide(models, resolution, fixed)

@@ -96,7 +96,7 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
         "--potential": settings.potential and file_digest(settings.potential),
     }
     notes += [*repaired.notes, *ensemble_notes(ensemble, repaired.structure)]
-    relax, guidance = Relaxer(repaired.ideal, repaired.structure), Guidance(potential, fixed=fixed)
+    relax, guidance = Relaxer(repaired.ideal, repaired.structure), Guidance(potential)
     inputs = RefineInputs(repaired, relax, stated, fixed, ensemble, None, guidance, native, identity, tuple(notes))
     stays_on_start = fixed is not None or settings.protocol == "paper"
     inputs = inputs if stays_on_start else _without_refuted_disulfides(inputs, settings.seed)
