@@ -1,10 +1,13 @@
-"""Whether a 6 fs step with inner steps samples what a 2 fs step with ordinary hydrogens does.
+"""Whether `explicit`'s 6 fs step and fitted box sample what a 2 fs step in a dodecahedron does.
 
-python benchmarks/integration.py FOLDER [--time 2000] [--temperatures 293 500] [--rows 6fs 2fs]
+python benchmarks/integration.py FOLDER [--time 3000] [--temperatures 293 500] [--rows 2fs 6fs fitted]
 
 Zwitterionic Ala5 in water at 1 bar, with no restraint, at both ends of the walk. To pass, mean energies must agree
 within half a spread, their spreads within 10%, densities within 0.3%, and populations within two standard errors.
 Errors are from ten blocks. The same command resumes or extends the runs.
+
+Left alone, a residue enters the α basin once in a ns. So every row has the same bias on ψ, which lowers the barrier,
+and each residue's own bias is weighted out of its populations.
 """
 
 import argparse
@@ -14,40 +17,56 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import openmm
 from force_fields import extended_chain
 from tempered import tempered_run
 
 from emenda.runs.atomic import read_arrays, write_arrays
+from emenda.simulation.checkpoints import SYSTEM
 from emenda.simulation.cpu.topology import read_topology
 from emenda.simulation.engine import Snapshot
+from emenda.simulation.factory import make_engine
 from emenda.simulation.protocols import PROTOCOLS
 from emenda.simulation.repair import repair
 from emenda.simulation.systems import load_system
-from emenda.structure.geometry.vectors import dihedral
+from emenda.structure.geometry.vectors import measure
 from emenda.structure.reading import read_structure
 from emenda.tempering.ensemble import TemperatureRange, to_beta
 
 SHIPPED = replace(PROTOCOLS["explicit"], equilibration=10, scan=1, span=TemperatureRange(max_strength=0))
-ROWS = {"6fs": replace(SHIPPED, long_step=0.2 / 33), "2fs": replace(SHIPPED, timestep=0.002, hydrogen_mass=None)}
+ROWS = {
+    "2fs": replace(SHIPPED, box="dodecahedron", long_step=None, timestep=0.002, hydrogen_mass=None),
+    "6fs": replace(SHIPPED, box="dodecahedron"),
+    "fitted": SHIPPED,
+}
 INTERVAL, PER_SAVE = 1.0, 50  # ps between samples, and samples between checkpoints
+BIAS, BASIN = {1: 2.2, 2: 4.0}, np.radians(160)  # k by n, for k (1 + cos n(ψ - ψ₀)) in kJ/mol at 293 K
 COLUMNS = {"Total": 0, "Solute": 1, "Solute with water": 1, "Density, g/cm³": 4, "α": 3, "β": 3, "PPII": 3}
 
 
-def populations(structure, xyz):
-    """The shares of the three inner residues that are in the α, β and PPII basins."""
-    n, ca, c = (xyz[structure.atom_names == name] for name in ("N", "CA", "C"))
-    phi, psi = np.degrees([dihedral(c[:-2], n[1:-1], ca[1:-1], c[1:-1]), dihedral(n[1:-1], ca[1:-1], c[1:-1], n[2:])])
-    helical, left = (psi > -120) & (psi < 50), (phi > 0) & (phi < 130)
-    polyproline = ~helical & (phi > -100) & (phi <= 0)
-    return [np.mean(basin & ~left) for basin in (helical, ~helical & ~polyproline, polyproline)]
+def backbone_dihedrals(structure):
+    """The heavy atoms of φ in residues 2 to 5, and of ψ in residues 1 to 4."""
+    n, ca, c = structure.atoms_named(["N", "CA", "C"]).T
+    return np.column_stack([c[:-1], n[1:], ca[1:], c[1:]]), np.column_stack([n[:-1], ca[:-1], c[:-1], n[1:]])
+
+
+def biased_engine(run, psi_particles, bias):
+    """And the system's mass."""
+    system, torsions = load_system(run.folder / SYSTEM), openmm.PeriodicTorsionForce()
+    for particles, (n, k) in itertools.product(psi_particles.tolist(), bias.items()):
+        torsions.addTorsion(*particles, n, n * BASIN, k)
+    system.addForce(torsions)
+    system.addForce(openmm.MonteCarloBarostat(1, run.protocol.span.coldest, 50))
+    return make_engine(system, run.protocol.dynamics(on_gpu=False), "CPU"), read_topology(system).masses.sum()
 
 
 def samples(start, folder, protocol, temperature, duration):
-    """A row of `COLUMNS` for each ps, and the number of atoms."""
+    """For each ps: three energies, the density, and φ, ψ and the weight of each inner residue. And the atoms."""
     run, state = tempered_run(start, [], folder, protocol, copies=1)
-    structure, cold = repair(read_structure(start)).structure, protocol.span.coldest
-    settings = replace(run.engine_settings, barostat_temperature=cold)
-    engine, mass = settings.engine(), read_topology(load_system(settings.system_file)).masses.sum()
+    cold, dynamics = protocol.span.coldest, protocol.dynamics(on_gpu=False)
+    phi, psi = (state.saved_particles[atoms] for atoms in backbone_dihedrals(repair(read_structure(start)).structure))
+    bias = {n: k * cold / temperature for n, k in BIAS.items()}  # as the barrier is scaled
+    engine, mass = biased_engine(run, psi, bias)
     snapshot, rows, file = state.snapshots[0], [], folder / "samples.npz"
     if file.exists():
         stored = read_arrays(file)
@@ -56,19 +75,34 @@ def samples(start, folder, protocol, temperature, duration):
         engine.load(snapshot, seed=len(rows))
         for _ in range(PER_SAVE):
             protocol.heating.apply(engine, temperature)
-            engine.step(settings.dynamics.steps(INTERVAL))
+            engine.step(dynamics.steps(INTERVAL))
             total, snapshot, parts = engine.energy(), engine.snapshot(), protocol.heating.measure(engine)
             energies = total, parts.linear, parts.coupling / np.sqrt(to_beta(cold))
             density = 1.66054 * mass / np.linalg.det(snapshot.box)
-            rows.append([*energies, density, *populations(structure, snapshot.xyz[state.saved_particles])])
+            phis, psis = measure(snapshot.xyz, phi[:-1]), measure(snapshot.xyz, psi[1:])
+            weights = np.exp(to_beta(cold) * sum(k * np.cos(n * (psis - BASIN)) for n, k in bias.items()))
+            rows.append([*energies, density, *np.degrees(phis), *np.degrees(psis), *weights])
         write_arrays(file, rows=rows, **snapshot._asdict())
     return np.array(rows), len(snapshot.xyz)
+
+
+def is_helical(psi):
+    return (psi > -120) & (psi < 60)
+
+
+def means(rows):
+    """A value for each of `COLUMNS`. Populations leave out φ > 0, which is rare and lasts for ns."""
+    phi, psi, weights = np.split(rows[:, 4:], 3, axis=1)
+    weights, helical = weights * ((phi < 0) | (phi > 130)), is_helical(psi)
+    polyproline = ~helical & (phi > -100) & (phi < 0)
+    basins = helical, ~helical & ~polyproline, polyproline
+    return [*rows[:, :4].mean(axis=0), *(np.average(basin, weights=weights) for basin in basins)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--time", type=float, default=2000, help="in ps, for each row")
+    parser.add_argument("--time", type=float, default=3000, help="in ps, for each row")
     parser.add_argument("--rows", nargs="*", choices=ROWS, default=list(ROWS))
     parser.add_argument("--temperatures", type=float, nargs="*", default=[293, 500])
     options = parser.parse_args()
@@ -80,13 +114,13 @@ def main():
             folder = options.folder / f"{name}-{temperature:g}"
             rows, atoms = samples(start, folder, ROWS[name], temperature, options.time)
             settled = rows[len(rows) // 20 :]
-            errors = np.std([block.mean(axis=0) for block in np.array_split(settled, 10)], axis=0, ddof=1) / 10**0.5
-            cells = zip(settled.mean(axis=0), errors, COLUMNS.values(), strict=True)
-            means = " | ".join(f"{mean:,.{digits}f} ± {error:.{digits}f}" for mean, error, digits in cells)
+            errors = np.std([means(block) for block in np.array_split(settled, 10)], axis=0, ddof=1) / 10**0.5
+            cells = zip(means(settled), errors, COLUMNS.values(), strict=True)
+            text = " | ".join(f"{mean:,.{digits}f} ± {error:.{digits}f}" for mean, error, digits in cells)
             spreads = ", ".join(f"{spread:.1f}" for spread in settled[:, :3].std(axis=0))
-            changes = np.count_nonzero(np.diff(np.rint(3 * settled[::10, 4])))  # between samples 10 ps apart
+            changes = np.count_nonzero(np.diff(is_helical(settled[::10, 7:10]), axis=0))  # 10 ps apart
             print(f"| {temperature:g} | {name} | {atoms:,} | {len(rows) * INTERVAL / 1000:g} |", end=" ")
-            print(f"{means} | {changes} | {spreads} |", flush=True)
+            print(f"{text} | {changes} | {spreads} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import pytest
 from molecules import peptide
 from numpy.linalg import det, inv
 from openmm import unit
+from scipy.spatial.transform import Rotation
 from scipy.special import erf
 
 from emenda.errors import SimulationError
@@ -199,6 +200,18 @@ def test_each_added_force_is_openmms(wet, name):
     without, with_it = (loaded(system, state, **{parameter: x}) for x in (0, -17))
     assert with_it.energy() - without.energy() == pytest.approx(on - off, rel=1e-5, abs=0.02)
     assert error(with_it.forces() - without.forces(), on_forces - off_forces) < 1e-4
+
+
+@pytest.mark.parametrize("mirror", [1, -1])
+def test_the_restraint_on_turning_is_openmms(wet, mirror):
+    _, molecules, plain, state = wet
+    system, turn = copy.deepcopy(plain), Rotation.from_rotvec([0.3, -0.2, 0.4]).as_matrix()
+    places = state.xyz @ turn * (1, 1, mirror) + np.random.default_rng(0).normal(size=state.xyz.shape)
+    system.addForce(forces.orientation_force(molecules.heavy, places))
+    (off, off_forces), (on, on_forces) = (tight_ewald(each, state) for each in (plain, system))
+    without, with_it = loaded(plain, state), loaded(system, state)
+    assert with_it.energy() - without.energy() == pytest.approx(on - off, rel=1e-4)
+    assert error(with_it.forces() - without.forces(), on_forces - off_forces) < 1e-3
 
 
 def test_a_scaled_solute_is_the_plain_one_at_full_scale_and_openmms_below(wet):

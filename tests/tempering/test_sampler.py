@@ -53,6 +53,7 @@ def run_wells(folder, monkeypatch, moves, copies=1, restrained=True, walk=None, 
         PROTOCOLS["explicit"],
         timestep=0.01 if friction > 1 else 0.0025,  # a weak thermostat does not mend the errors of a long step
         long_step=None,
+        span=SPAN,
         friction=friction,
         walk=walk or ExactWalk(),
         walk_interval=0.1,
@@ -85,7 +86,11 @@ def worst_beta_error(frames, centre, width):
 
 def worst_energy_error(frames, restrained=True):
     """In each third of the range, 2β(H - min H) should have the mean and variance of χ² with 3N degrees of freedom."""
-    kappa = (12 * (frames["temperature"] - 293) / (500 - 293) * KAPPA * restrained)[:, None, None]
+    temperatures = frames["temperature"]
+    strengths = 12 * (temperatures - 293) / (500 - 293)
+    if "coupling" in frames.dtype.names:
+        strengths = 12 * temperatures / 500 * ((1 / 293 - 1 / temperatures) / (1 / 293 - 1 / 500)) ** 2
+    kappa = (strengths * KAPPA * restrained)[:, None, None]
     offsets = frames["xyz"] / 10 - kappa / (K + kappa) * np.array([CENTRE, 0, 0])
     chi2 = to_beta(frames["temperature"]) * ((K + kappa) * offsets**2).sum(axis=(1, 2))
     thirds = np.digitize(frames["temperature"], np.quantile(frames["temperature"], [1 / 3, 2 / 3]))
@@ -131,9 +136,16 @@ def test_tempering_the_solute_alone_keeps_every_density_and_the_cold_ensemble(tm
 
 class TestTheseChecksCanFail:
     def test_with_the_solvents_part_scaled_like_the_solutes(self, tmp_path, monkeypatch):
-        linear = lambda linear, coupling: Energy(linear + coupling / np.sqrt(to_beta(SPAN.coldest)))  # noqa: E731
-        monkeypatch.setattr(heating, "Energy", linear)
+        def uncoupled(linear, coupling, quadratic):
+            return Energy(linear + coupling / np.sqrt(to_beta(SPAN.coldest)), 0, quadratic)
+
+        monkeypatch.setattr(heating, "Energy", uncoupled)
         frames, _ = run_wells(tmp_path, monkeypatch, 8_000, solute_only=True)
+        assert worst_energy_error(frames) > 5
+
+    def test_with_the_papers_strength_where_the_eased_one_is_measured(self, tmp_path, monkeypatch):
+        monkeypatch.setattr(TemperatureRange, "eased_strength", TemperatureRange.strength)
+        frames, _ = run_wells(tmp_path, monkeypatch, 4_000, solute_only=True)
         assert worst_energy_error(frames) > 5
 
     def test_with_the_misprinted_sign_of_gamma(self, tmp_path, monkeypatch):

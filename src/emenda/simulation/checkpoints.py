@@ -17,28 +17,32 @@ from emenda.tempering.ensemble import Energy
 
 SYSTEM, CHECKPOINT, FRAMES = "system.xml.gz", "checkpoint.npz", "frames.bin"
 STATE = "state"
+_SOLUTE_TERMS = Energy._fields[1:]
 
 
 def frame_type(atom_count: int, tempers_solute: bool) -> np.dtype:
-    """A frame of a tempered run. `energy` and `coupling` are its `Energy`, which is all that reweighting needs."""
+    """A frame of a tempered run. Its `Energy` is all that reweighting needs, and has `linear` under `energy`."""
     scalars = [("time", "<f8"), ("temperature", "<f8"), ("energy", "<f8"), ("copy", "<i4"), ("window", "<i4")]
-    coupling = [("coupling", "<f8")] if tempers_solute else []
-    return np.dtype([*scalars, *coupling, ("xyz", "<f4", (atom_count, 3))])
+    terms = [(name, "<f8") for name in _SOLUTE_TERMS if tempers_solute]
+    return np.dtype([*scalars, *terms, ("xyz", "<f4", (atom_count, 3))])
 
 
 def new_frame(kind: np.dtype, time: float, temperature: float, energy: Energy, xyz: Floats) -> np.ndarray:
     """(1,) With the copy and the window left at zero."""
     frame = np.zeros(1, kind)
-    frame["time"], frame["temperature"], frame["energy"], frame["xyz"] = time, temperature, energy.linear, xyz
-    if "coupling" in (kind.names or ()):
-        frame["coupling"] = energy.coupling
+    frame["time"], frame["temperature"], frame["xyz"] = time, temperature, xyz
+    for name, value in zip(_energy_fields(kind), energy, strict=False):
+        frame[name] = value
     return frame
 
 
 def energies_of(frames: np.ndarray, chosen: Ints) -> Energy:
     """Those of the `chosen` frames, as arrays."""
-    has_coupling = "coupling" in (frames.dtype.names or ())
-    return Energy(frames["energy"][chosen], frames["coupling"][chosen] if has_coupling else 0.0)
+    return Energy(*(frames[name][chosen] for name in _energy_fields(frames.dtype)))
+
+
+def _energy_fields(kind: np.dtype) -> list[str]:
+    return [name for name in kind.names or () if name in ("energy", *_SOLUTE_TERMS)]
 
 
 @dataclass(eq=False)

@@ -19,6 +19,7 @@ SOLUTE_SCALE, SOLUTE_CHARGE = "solute_scale", "solute_charge"
 """The parameters with which `heating` weakens the solute."""
 
 _CONTACT_WIDTH = 0.7  # Å
+_ORIENTED_PARTICLES, _SWING_STIFFNESS = 200, 10.0  # at most; kJ/mol/Å²
 _IN_ANGSTROMS = f"; x = {ANGSTROM_PER_NM} * r"
 FORMULAS = {
     "bonds": "k * (x - x0)^2 / 2" + _IN_ANGSTROMS,
@@ -69,6 +70,17 @@ def tether_force(particles: Ints, xyz: Floats, stiffness: Floats, periodic: bool
     ):
         force.addParticle(particle, row)
     return force
+
+
+def orientation_force(particles: Ints, xyz: Floats) -> openmm.Force:
+    """Keeps the `particles` turned as they are in (all particles, 3) `xyz`, so that the outermost swing by about 0.5 Å.
+
+    It depends on their best superposition alone, and so favours no conformation.
+    """
+    radius = np.linalg.norm(xyz[particles] - xyz[particles].mean(axis=0), axis=1).max()
+    some = particles[:: len(particles) // _ORIENTED_PARTICLES + 1]
+    places = [openmm.Vec3(*place) for place in (xyz / ANGSTROM_PER_NM).tolist()]
+    return openmm.OrientationRestraintForce(_SWING_STIFFNESS * radius**2, places, some.tolist())
 
 
 def tether_formula(periodic: bool) -> str:

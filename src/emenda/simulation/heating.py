@@ -38,18 +38,19 @@ class SoluteHeating:
     span: TemperatureRange
 
     def apply(self, engine: Engine, temperature: float) -> None:
-        _scale(engine, math.sqrt(self.span.coldest / temperature), self.span.strength(temperature))
+        _scale(engine, math.sqrt(self.span.coldest / temperature), self.span.eased_strength(temperature))
 
     def measure(self, engine: Engine) -> Energy:
         """It changes the engine's parameters, so `apply` must follow."""
-        # The energy is a parabola in the root of the scale, so three points give its terms.
+        # The energy is a parabola in the root of the scale, so three points give its terms. A fourth gives V.
         energies = []
-        for root in (0.0, 0.5, 1.0):
-            _scale(engine, root, self.span.walk_strength)
+        for root, strength in ((0.0, 0.0), (0.5, 0.0), (1.0, 0.0), (1.0, 1.0)):
+            _scale(engine, root, strength)
             energies.append(engine.energy())
-        off, half, full = energies
-        with_water = 4 * half - 3 * off - full
-        return Energy(linear=full - off - with_water, coupling=math.sqrt(to_beta(self.span.coldest)) * with_water)
+        off, half, full, restrained = energies
+        with_water, cold = 4 * half - 3 * off - full, to_beta(self.span.coldest)
+        quadratic = self.span.curvature * (restrained - full)
+        return Energy(full - off - with_water - 2 * cold * quadratic, math.sqrt(cold) * with_water, quadratic)
 
 
 Heating = SystemHeating | SoluteHeating

@@ -1,8 +1,8 @@
 """The settings of PCST in explicit water. Times are in ps and lengths in Å."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
+from emenda.simulation.boxes import Shape
 from emenda.simulation.engine import Dynamics
 from emenda.simulation.heating import Heating, SoluteHeating, SystemHeating
 from emenda.tempering.ensemble import TemperatureRange
@@ -12,7 +12,7 @@ from emenda.tempering.walk import ExactWalk, LangevinWalk, Walk
 @dataclass(frozen=True)
 class Protocol:
     force_field: str
-    box: Literal["cube", "dodecahedron"]
+    box: Shape
     clearance: float
     """Between the protein and its images."""
     cutoff: float
@@ -35,10 +35,7 @@ class Protocol:
     evening: float = 0.0
     """How hard the walk is pushed toward the temperatures that it has visited too little."""
     long_step: float | None = None
-    """The step on a CPU, within which bonded terms take two. Water's hydrogens are then made heavy as well.
-
-    No protocol has one until it passes benchmarks/integration.py.
-    """
+    """The step on a CPU, within which bonded terms take two. Water's hydrogens are then made heavy as well."""
     span: TemperatureRange = field(default_factory=TemperatureRange)
 
     def for_run_of(self, time: float) -> "Protocol":
@@ -47,8 +44,9 @@ class Protocol:
         return replace(self, equilibration=min(max(share, 2), self.equilibration), scan=min(max(share, 1), self.scan))
 
     def as_in_format_1(self) -> "Protocol":
-        """For a stored run whose system has no scalable solute."""
-        return replace(self, tempers_solute=False, evening=0.0, long_step=None)
+        """For a stored run whose system has no scalable solute, and light water."""
+        plain = replace(self, tempers_solute=False, evening=0.0, long_step=None)
+        return replace(plain, box="dodecahedron", friction=5, span=TemperatureRange())
 
     @property
     def heating(self) -> Heating:
@@ -78,12 +76,12 @@ PROTOCOLS = {
     ),
     "explicit": Protocol(
         force_field="ff14SB",
-        box="dodecahedron",
+        box="fitted",
         clearance=12,
         cutoff=9,
         hydrogen_mass=3,
         timestep=0.004,
-        friction=5,
+        friction=1,
         walk=ExactWalk(),
         walk_interval=0.2,
         exchange_interval=10,
@@ -92,5 +90,7 @@ PROTOCOLS = {
         tempers_solute=True,
         bounds_contacts=True,
         evening=10,
+        long_step=0.2 / 33,
+        span=TemperatureRange(max_strength=3),
     ),
 }

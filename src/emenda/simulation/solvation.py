@@ -5,40 +5,41 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 import gemmi
 import numpy as np
 import openmm
 from openmm import app
-from scipy.spatial import ConvexHull, KDTree
-from scipy.spatial.distance import pdist
+from scipy.spatial import KDTree
 
 from emenda.arrays import Floats
 from emenda.errors import InputError
+from emenda.simulation.boxes import Shape, box_for
 from emenda.simulation.parameters.grafting import force_of
 from emenda.simulation.parameters.topology import to_topology
 from emenda.simulation.particles import Particles
 from emenda.units import ANGSTROM_PER_NM
 
 _WATER_BOXES = {"ff19SB": "tip4pew"}  # OPC has four sites, and starts from a box of any water that does
-_SHRINKAGE = 1.07  # a fresh box has gaps at its faces, which pressure closes
+_WATER_VOLUME, _HEAVY_ATOM_VOLUME = 30.1, 17.0  # Å³; the second is a protein's 0.73 cm³/g
 # In Å, from a water's oxygen. It is kept out of the small cavities between carbons, which are seldom wet.
 _FROM_CARBON, _FROM_POLAR, _FROM_HYDROGEN, _FROM_WATER = 3.5, 2.9, 2.0, 2.0
 _ION_CLEARANCE = 5.0
+_SQUEEZE_MARGIN = 0.99  # so that there are waters to spare
 _SITES = {"O": app.element.oxygen, "H1": app.element.hydrogen, "H2": app.element.hydrogen, "M": None}
 
 
-def in_water(dry: Particles, shape: Literal["cube", "dodecahedron"], clearance: float, cutoff: float) -> Particles:
-    """The solute, neutralised, in a box that keeps it `clearance` Å from its images however it turns."""
-    return solvated(dry, [dry.xyz], _box(_diameter(dry.xyz), shape, clearance, cutoff))[0]
+def in_water(dry: Particles, shape: Shape, clearance: float, cutoff: float) -> Particles:
+    """The solute, neutralised, in a box that keeps it `clearance` Å from its images."""
+    return solvated(dry, [dry.xyz], box_for(dry.xyz, shape, clearance, cutoff))[0]
 
 
 def in_same_water(
     dry: Particles, conformations: Sequence[Floats], clearance: float, cutoff: float
 ) -> tuple[Particles, list[Floats]]:
     """As `in_water`, for a dodecahedron that has room for any of the solute's `conformations`."""
-    return solvated(dry, conformations, _box(max(map(_diameter, conformations)), "dodecahedron", clearance, cutoff))
+    boxes = [box_for(xyz, "dodecahedron", clearance, cutoff) for xyz in conformations]
+    return solvated(dry, conformations, max(boxes, key=np.linalg.det))
 
 
 def solvated(dry: Particles, conformations: Sequence[Floats], box: Floats) -> tuple[Particles, list[Floats]]:
@@ -48,10 +49,13 @@ def solvated(dry: Particles, conformations: Sequence[Floats], box: Floats) -> tu
     """
     nonbonded = force_of(system := dry.system(), openmm.NonbondedForce)
     charge = round(sum(nonbonded.getParticleParameters(atom)[0]._value for atom in range(system.getNumParticles())))
-    bulk = _bulk_water(_WATER_BOXES.get(dry.force_field.name, "tip3p"), box)
-    rng = np.random.default_rng(0)
+    model, rng = _WATER_BOXES.get(dry.force_field.name, "tip3p"), np.random.default_rng(0)
+    # Gaps open at the faces and round the solute. Water that is squeezed to make up for them fills them within a ps.
+    wanted = round((box.diagonal().prod() - _HEAVY_ATOM_VOLUME * len(dry.heavy)) / _WATER_VOLUME)
+    loose, _ = _filled(dry, conformations[0], _bulk_water(model, box, 1), box, 0, rng)
+    bulk = _bulk_water(model, box, _SQUEEZE_MARGIN * (len(loose) / wanted) ** (1 / 3))
     filled = [_filled(dry, xyz, bulk, box, abs(charge), rng) for xyz in conformations]
-    count = min(len(waters) for waters, _ in filled)
+    count = min(wanted - abs(charge), *(len(waters) for waters, _ in filled))
     coordinates = [
         np.concatenate([xyz, waters[np.sort(rng.permutation(len(waters))[:count])].reshape(-1, 3), ions])
         for xyz, (waters, ions) in zip(conformations, filled, strict=True)
@@ -69,15 +73,6 @@ def solvated(dry: Particles, conformations: Sequence[Floats], box: Floats) -> tu
     for _ in range(abs(charge)):
         topology.addAtom(ion.symbol, ion, topology.addResidue(ion.symbol.upper(), chain))
     return replace(dry, topology=topology, xyz=coordinates[0]), coordinates
-
-
-def _diameter(xyz: Floats) -> float:
-    return pdist(xyz[ConvexHull(xyz, qhull_options="QJ").vertices]).max()
-
-
-def _box(diameter: float, shape: str, clearance: float, cutoff: float) -> Floats:
-    vectors = np.eye(3) if shape == "cube" else np.array([[1, 0, 0], [0, 1, 0], [0.5, 0.5, 0.5**0.5]])
-    return vectors * max(diameter + clearance, 2 * cutoff * _SHRINKAGE / vectors[2, 2])
 
 
 def _filled(
@@ -107,9 +102,10 @@ def _images(xyz: Floats, box: Floats) -> Floats:
     return (np.array(list(itertools.product((-1, 0, 1), repeat=3))) @ box)[:, None] + xyz
 
 
-def _bulk_water(model: str, box: Floats) -> Floats:
-    """(W, sites, 3) filling the brick about the origin that repeats as `box` does."""
+def _bulk_water(model: str, box: Floats, scale: float) -> Floats:
+    """(W, sites, 3) filling the brick about the origin that repeats as `box` does, `scale` times as far apart."""
     tile, edge = _equilibrated_water(model)
+    tile, edge = tile + (scale - 1) * tile[:, :1], scale * edge
     size = box.diagonal()
     shifts = edge * np.array(list(np.ndindex(*np.ceil(size / edge).astype(int))))
     waters = (shifts[:, None, None] + tile).reshape(-1, *tile.shape[1:])

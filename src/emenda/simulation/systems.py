@@ -11,6 +11,7 @@ from openmm import app, unit
 from emenda.errors import InputError
 from emenda.runs.atomic import replacing
 from emenda.simulation.engine import Snapshot
+from emenda.simulation.forces import orientation_force
 from emenda.simulation.heating import make_solute_scalable
 from emenda.simulation.particles import Particles
 from emenda.simulation.protocols import Protocol
@@ -29,6 +30,8 @@ def periodic_system(particles: Particles, protocol: Protocol) -> openmm.System:
     if protocol.long_step and protocol.hydrogen_mass:
         for water in waters:
             _make_hydrogens_heavy(system, water, protocol.hydrogen_mass)
+    if protocol.box == "fitted":
+        system.addForce(orientation_force(particles.heavy, particles.xyz))
     if protocol.tempers_solute:
         in_waters = [atom.index for water in waters for atom in water.atoms()]
         make_solute_scalable(system, np.setdiff1d(np.arange(len(particles.solute.xyz)), in_waters))

@@ -27,6 +27,7 @@ class TemperatureRange:
         return to_beta(self.hottest), to_beta(self.coldest)
 
     def strength(self, temperature: float) -> float:
+        """The paper's λ, which is linear."""
         return self.max_strength * (temperature - self.coldest) / (self.hottest - self.coldest)
 
     @property
@@ -34,25 +35,39 @@ class TemperatureRange:
         """-c. Since βλ(T) = c (β₀ - β), the restraint enters E′ = ∂(βH)/∂β at this strength."""
         return self.strength(0)
 
+    def eased_strength(self, temperature: float) -> float:
+        """A λ for which βλ = `curvature` (β₀ - β)².
+
+        V varies most, and most slowly, where the restraint is off. This keeps it out of E′ there.
+        """
+        return self.curvature * (to_beta(self.coldest) - to_beta(temperature)) ** 2 / to_beta(temperature)
+
+    @property
+    def curvature(self) -> float:
+        least, greatest = self.betas
+        return least * self.max_strength / (greatest - least) ** 2
+
 
 class Energy(NamedTuple):
-    """All that the walk needs of a conformation: βH = β `linear` + √β `coupling` + terms without β.
+    """All that the walk needs of a conformation: βH = β `linear` + √β `coupling` + β² `quadratic` + terms without β.
 
-    The two may be arrays, for as many conformations.
+    They may be arrays, for as many conformations.
     """
 
     linear: Any
-    """E₀ - cV, or E_solute - cV."""
+    """E₀ - cV, or E_solute - 2β₀ `quadratic`."""
     coupling: Any = 0.0
     """Zero, or √β₀ E_between."""
+    quadratic: Any = 0.0
+    """Zero, or `TemperatureRange.curvature` times V."""
 
     def reduced(self, beta: Any) -> Any:
         """βH, but for the terms without β."""
-        return beta * self.linear + np.sqrt(beta) * self.coupling
+        return beta * self.linear + np.sqrt(beta) * self.coupling + beta**2 * self.quadratic
 
     def slope(self, beta: Any) -> Any:
         """E′ = ∂(βH)/∂β"""
-        return self.linear + self.coupling / (2 * np.sqrt(beta))
+        return self.linear + self.coupling / (2 * np.sqrt(beta)) + 2 * beta * self.quadratic
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ Each kernel takes (xyz, forces, atoms, parameters, scale), adds `scale` times th
 import math
 from typing import Any
 
+import numba
 import numpy as np
 
 from emenda.arrays import Floats, Ints
@@ -125,6 +126,23 @@ def tether_terms(xyz: Floats, forces: Floats, atoms: Ints, parameters: Floats, s
         energy += k * root
         add_at(forces, atoms[term, 0], -scale * k / root * apart)
     return scale * energy
+
+
+@numba.njit(cache=True)
+def orientation_term(k: float, xyz: Floats, forces: Floats, atoms: Ints, parameters: Floats, scale: float) -> float:
+    """2k sin²(θ/2), with θ the turn that best lays the atoms on places about the origin, from their x, y and z."""
+    covariance = xyz[atoms[:, 0]].T @ parameters
+    if not np.isfinite(covariance).all():
+        return math.nan
+    left, singular, right = np.linalg.svd(covariance)
+    if np.linalg.det(covariance) < 0:
+        left[:, 2], singular[2] = -left[:, 2], -singular[2]
+    turn = right @ left
+    by_covariance = left @ ((turn - turn.T) / (singular.reshape(3, 1) + singular + 1e-9)) @ right
+    pulls = -scale * k / 2 * parameters @ by_covariance.T
+    for index in range(len(atoms)):
+        add_at(forces, atoms[index, 0], point_at(pulls, index))
+    return scale * k * (3 - np.trace(turn)) / 2
 
 
 @kernel

@@ -22,6 +22,7 @@ from emenda.simulation.cpu.simd import (
     inverse_sqrt,
     kernel,
     point,
+    rough_inverse_sqrt,
     scatter_add,
     total,
     where_bit,
@@ -175,7 +176,7 @@ def _site_with_waters(
     products, sigma, depth = mixed
     o, h, g = waters[0] - place, waters[1] - place, waters[2] - place
     r2 = point(dot(o, o), dot(h, h), dot(g, g))  # a point's three parts are worked on side by side
-    inverse_r = inverse_sqrt(r2)
+    inverse_r = inverse_sqrt(r2) if for_energy else rough_inverse_sqrt(r2)
     push = products * (inverse_r * inverse_r * inverse_r - _polynomial(screening.push, r2 - screening.centre))
     size_push, size_energy = _lennard_jones(inverse_r.x * inverse_r.x, sigma, depth)
     apart, cutoff = dot(waters[0] - anchor, waters[0] - anchor), screening.cutoff_squared

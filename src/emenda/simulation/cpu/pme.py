@@ -11,7 +11,7 @@ from emenda.arrays import Floats, Ints
 from emenda.simulation.cpu.simd import add_at, inlined, kernel, lane, load_eight, point, point_at, store, total
 
 _ORDER = 5
-_SPACING = 0.46
+_SPACING = 0.495
 """The widest spacing of the grid, times α. The relative error of the forces depends on that product alone."""
 _PADDING = 8  # a line of the grid runs on past its end, so that a vector can begin anywhere in it
 
@@ -35,7 +35,7 @@ class ParticleMesh:
 
     def __init__(self, alpha: float, box: Floats, atom_count: int) -> None:
         fewest = np.ceil(np.linalg.norm(box, axis=1) * alpha / _SPACING).astype(int)
-        self.shape = nx, ny, nz = tuple(fft.next_fast_len(max(size, _PADDING), real=True) for size in fewest.tolist())
+        self.shape = nx, ny, nz = tuple(fft.next_fast_len(max(size, _PADDING)) for size in fewest.tolist())
         self._mesh = _Mesh(
             grid=np.zeros((nx, ny, nz + _PADDING), np.float32),
             to_grid=np.zeros((3, 3)),
@@ -99,9 +99,10 @@ def _spline_polynomials() -> Floats:
 
 
 def _spline_moduli(size: int) -> Floats:
-    """|b(m)|⁻² of equation 4.4. An odd order has a zero at the highest frequency, which its neighbours fill."""
-    moduli = np.abs(fft.fft(BSpline.basis_element(np.arange(_ORDER + 1))(np.arange(1, _ORDER)), size)) ** 2
-    return np.where(moduli < 1e-7, (np.roll(moduli, 1) + np.roll(moduli, -1)) / 2, moduli)
+    """In place of equation 4.4's |b(m)|⁻², those that give the least error in the energy (Ballenegger et al. 2012)."""
+    own = fft.fftfreq(size)
+    aliased = np.sinc(own + np.arange(-4, 5)[:, None]) ** (2 * _ORDER)
+    return aliased.sum(axis=0) ** 2 / np.sinc(own) ** (2 * _ORDER)
 
 
 @kernel

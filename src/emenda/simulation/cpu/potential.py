@@ -27,6 +27,7 @@ class Potential:
         products = np.column_stack([self._charges[within].prod(axis=1), np.full(len(within), topology.alpha)])
         self._within_waters = within, products
         self._last_state: tuple[Floats, Floats] | None = None
+        self._solute_energy: float | None = None
         self._tail = _water_tail(topology, self._charges[topology.waters[0, 1]])
         if topology.has_dispersion_tail:
             self._tail += _dispersion_tail(topology.parameters_at(topology.defaults)[:, 1:], topology.cutoff)
@@ -41,6 +42,8 @@ class Potential:
         if name in self._values and self._values[name] != value:
             self._values[name] = value
             self._is_stale |= name in self._topology.atom_parameters
+            if self._is_stale or self._topology.repulsion:
+                self._solute_energy = None
 
     def write_nonbonded_forces(self, xyz: Floats, box: Floats, forces: Floats) -> None:
         """Overwrite the (atoms, 3) `forces`. Those within a water are left out: its constraints cancel them."""
@@ -69,14 +72,17 @@ class Potential:
         return forces
 
     def energy(self, xyz: Floats, box: Floats) -> float:
-        """The water's own part is kept, since the walk asks about one state at several values of the parameters."""
-        mesh, unused = self._prepare(xyz, box), np.zeros_like(xyz)
-        if self._last_state is None or not all(map(np.array_equal, self._last_state, (xyz, box))):
+        """Parts are kept, since the walk asks about one state at several values of the parameters."""
+        is_new = self._last_state is None or not all(map(np.array_equal, self._last_state, (xyz, box)))
+        unused = np.zeros_like(xyz)
+        if is_new or self._solute_energy is None:
+            mesh = self._prepare(xyz, box)
+            self._solute_energy = self._solute_pairs(for_energy=True) + mesh.energy(xyz, box, self._charges)
+        if is_new:
             self._water_energy = self._water_pairs(for_energy=True) + self._add_forces_within_waters(xyz, unused)
             self._last_state = xyz.copy(), box.copy()
-        energy = self._water_energy + self._solute_pairs(for_energy=True) + self._tail / box.diagonal().prod()
-        energy += mesh.energy(xyz, box, self._charges)
-        return float(energy + self.add_listed_forces(xyz, unused))
+        nonbonded = self._water_energy + self._solute_energy + self._tail / box.diagonal().prod()
+        return float(nonbonded + self.add_listed_forces(xyz, unused))
 
     def _prepare(self, xyz: Floats, box: Floats) -> ParticleMesh:
         is_sorted_anew = self._neighbours.place(xyz, box)

@@ -251,15 +251,25 @@ def sqrt(_: Any, vector: Any) -> Any:
     return vector(vector), _elementwise(_sqrt)
 
 
+def _inverse_sqrt(builder: Any, x: Any) -> Any:
+    root = _call(builder, f"llvm.sqrt.v{x.type.count}f32", x.type, x)
+    return builder.fdiv(x.type([1.0] * x.type.count), root, flags=("fast",))
+
+
 @intrinsic
 def inverse_sqrt(_: Any, vector: Any) -> Any:
     """To float32's precision. Where the processor can estimate it, LLVM refines that in place of dividing."""
+    return vector(vector), _elementwise(_inverse_sqrt)
 
-    def emit(builder: Any, x: Any) -> Any:
-        root = _call(builder, f"llvm.sqrt.v{x.type.count}f32", x.type, x)
-        return builder.fdiv(x.type([1.0] * x.type.count), root, flags=("fast",))
 
-    return vector(vector), _elementwise(emit)
+@intrinsic
+def rough_inverse_sqrt(_: Any, vector: Any) -> Any:
+    """To 14 bits or better. Only AVX-512's estimate is that good without refining."""
+
+    def estimate(builder: Any, x: Any) -> Any:
+        return _call(builder, "llvm.x86.avx512.rsqrt14.ps.512", x.type, x, x, ir.IntType(WIDTH)(-1))
+
+    return vector(vector), _elementwise(estimate if WIDTH == 16 else _inverse_sqrt)
 
 
 @intrinsic

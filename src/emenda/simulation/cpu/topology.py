@@ -175,6 +175,10 @@ def _listed(force: openmm.Force) -> Listed:
         return _terms(listed.angle_terms, _table(force.getAngleParameters, force.getNumAngles(), 5), 3)
     if isinstance(force, openmm.PeriodicTorsionForce):
         return _fourier(_table(force.getTorsionParameters, force.getNumTorsions(), 7))
+    if isinstance(force, openmm.OrientationRestraintForce):
+        atoms = np.array(force.getParticles(), np.uint32)
+        places = _NM * np.array(force.getReferencePositions()._value)[atoms]
+        return Listed(partial(listed.orientation_term, force.getK()._value), atoms[:, None], places - places.mean(0))
     formula = force.getEnergyFunction() if hasattr(force, "getEnergyFunction") else None
     if formula == forces.SCALED_TORSION:
         return _fourier(_table(force.getTorsionParameters, force.getNumTorsions(), 7), forces.SOLUTE_SCALE)

@@ -34,7 +34,7 @@ def begin(run: Tempering, built: BuiltRestraint, copies: int, guides: Sequence[G
     protocol = run.protocol
     solute = particles_of(built.structure, protocol.force_field)
     particles = in_water(solute, protocol.box, protocol.clearance, protocol.cutoff)
-    note(f"Solvated: {len(particles.xyz):,} atoms in a {protocol.box}, with the {built.kind} as restraint.")
+    note(f"Solvated: {len(particles.xyz):,} atoms, with the {built.kind} as restraint.")
     system = periodic_system(particles, protocol)
     restraint = with_bounded_contacts(built.restraint) if protocol.bounds_contacts else built.restraint
     add_restraint(system, restraint, particles.heavy)
