@@ -101,7 +101,7 @@ def outcome(folder):
     found = {path.name: path.read_bytes() for name in names for path in folder.glob(name)}
     for path in [*folder.glob("checkpoint.npz"), *folder.glob("state/trajectory_*.npz")]:
         with np.load(path) as stored:
-            found |= {(path.name, key): array.tobytes() for key, array in stored.items() if key != "seconds"}
+            found |= {(path.name, key): array.tobytes() for key, array in stored.items() if "seconds" not in key}
     return found
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -9,16 +10,21 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from emenda.errors import InputError
 from emenda.home import with_home
-from emenda.units import parse_time
+from emenda.units import parse_duration, parse_time
 
 
-def _checked_time(text: str) -> str:
-    parse_time(text)
-    return text
+def _read_by(parse: Callable[[str], float]) -> AfterValidator:
+    def checked(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(checked)
 
 
-Time = Annotated[str, AfterValidator(_checked_time)]
-"""A time with its unit, such as "5ns"; `parse_time` gives it in ps."""
+Time = Annotated[str, _read_by(parse_time)]
+"""A simulated time with its unit, such as "5ns"; `parse_time` gives it in ps."""
+Duration = Annotated[str, _read_by(parse_duration)]
+"""A time on the clock, such as "30min"; `parse_duration` gives it in seconds."""
 
 
 def _one_or_more(given: Any) -> Any:

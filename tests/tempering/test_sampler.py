@@ -16,12 +16,10 @@ from emenda.runs.executors import InlineExecutor
 from emenda.runs.stopping import Deadline
 from emenda.selection.sampling import draw_cold_frames
 from emenda.simulation import heating, pcst, walking
-from emenda.simulation.checkpoints import SYSTEM
 from emenda.simulation.engine import Snapshot
 from emenda.simulation.forces import SOLUTE_CHARGE, SOLUTE_SCALE, STRENGTH
 from emenda.simulation.openmm.engine import OpenMMEngine
 from emenda.simulation.protocols import PROTOCOLS
-from emenda.simulation.systems import save_system
 from emenda.tempering.ensemble import Energy, TemperatureRange, Window, to_beta
 from emenda.tempering.walk import ExactWalk, LangevinWalk
 
@@ -48,7 +46,6 @@ def wells(restrained, solute_only):
 
 def run_wells(folder, monkeypatch, moves, copies=1, restrained=True, walk=None, friction=20.0, solute_only=False):
     system = wells(restrained, solute_only)
-    save_system(system, folder / SYSTEM)
     protocol = replace(
         PROTOCOLS["explicit"],
         timestep=0.01 if friction > 1 else 0.0025,  # a weak thermostat does not mend the errors of a long step
@@ -64,7 +61,8 @@ def run_wells(folder, monkeypatch, moves, copies=1, restrained=True, walk=None, 
     monkeypatch.setattr(walking, "_FRAME_SPACING", (0, 0))
     run = pcst.Tempering(folder, protocol, "Reference", 1, InlineExecutor(), Deadline())
     origin = np.zeros((system.getNumParticles(), 3))
-    state = run.prepare(Snapshot(origin, origin, 100 * np.eye(3), SPAN.coldest), np.arange(PARTICLES), copies)
+    run.begin(system, Snapshot(origin, origin, 100 * np.eye(3), SPAN.coldest), np.arange(PARTICLES), np.inf)
+    state = run.prepared(copies)
     run.advance(state, moves * protocol.walk_interval)
     frames = np.array(state.frames(folder))
     return frames[frames["time"] > 0.1 * frames["time"].max()], state

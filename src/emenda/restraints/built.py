@@ -91,13 +91,13 @@ def published_restraint(reference: Structure, given: Structure, members: Floats)
 
 
 def tuned_restraint(reference: Structure, members: Floats, weights: Floats | None) -> BuiltRestraint:
-    """From (M, N, 3) members with (M,) weights; with no weights, or one member, from `reference` alone.
+    """From (M, N, 3) members with (M,) weights; with no weights, from `reference` alone.
 
     It leaves out the stiff terms that the force field has already, save those that keep hot peptide bonds from turning.
     """
     sbm = structure_based_model(reference)
     peptides = sbm.rigid_dihedrals.where(is_peptide(reference, sbm.rigid_dihedrals.atoms))
-    if weights is None or len(weights) == 1:
+    if weights is None:
         restraint = Restraint(
             rigid_dihedrals=peptides, flexible_dihedrals=sbm.flexible_dihedrals, contacts=sbm.contacts
         )

@@ -36,6 +36,13 @@ def executor_for(tasks: int, gpu: bool = False, scheduler: str | None = None) ->
         yield executor
 
 
+def local_worker_count(gpu: bool) -> int:
+    """How many tasks `executor_for` can run side by side on this machine."""
+    if is_in_task():
+        return 1
+    return max(1, len(visible_gpus())) if gpu else core_count()
+
+
 def core_count() -> int:
     """The cores that this process may use, within the limits of its job or container."""
     return loky.cpu_count()

@@ -16,6 +16,8 @@ from emenda.simulation.engine import Snapshot
 from emenda.tempering.ensemble import Energy
 
 SYSTEM, CHECKPOINT, FRAMES = "system.xml.gz", "checkpoint.npz", "frames.bin"
+HELD_SYSTEM, PREPARATION = "held_system.xml.gz", "preparation.npz"
+"""These are there only until the walk begins."""
 STATE = "state"
 _SOLUTE_TERMS = Energy._fields[1:]
 
@@ -46,6 +48,34 @@ def _energy_fields(kind: np.dtype) -> list[str]:
 
 
 @dataclass(eq=False)
+class Preparation:
+    """The state of a tempered run before its walk."""
+
+    snapshot: Snapshot
+    solute: Ints
+    """The particles that are held in place, and later saved."""
+    equilibration: float
+    scan: float
+    """Their whole lengths, in ps."""
+    sums: Floats
+    """Those of `EnergySamples`."""
+    equilibrated: float = 0.0
+    """The ps that are done."""
+    scanned: int = 0
+    """The temperatures that are done."""
+    seconds: float = 0.0
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored = read_arrays(folder / PREPARATION)
+        return cls(Snapshot(*map(stored.pop, Snapshot._fields)), **stored)
+
+    def save(self, folder: Path) -> None:
+        stored = {name: value for name, value in vars(self).items() if name != "snapshot"}
+        write_arrays(folder / PREPARATION, **self.snapshot._asdict(), **stored)
+
+
+@dataclass(eq=False)
 class Checkpoint:
     """The state of a tempered run."""
 
@@ -68,7 +98,14 @@ class Checkpoint:
     exchanges_tried: int = 0
     exchanges_made: int = 0
     seconds: float = 0.0
+    """Those that the walk has taken, by the clock on the wall."""
+    preparation_seconds: float = 0.0
     unsaved_frames: list[np.ndarray] = field(default_factory=list)
+
+    @property
+    def spent(self) -> float:
+        """The seconds that all its dynamics have taken."""
+        return self.preparation_seconds + self.seconds
 
     @property
     def frame_type(self) -> np.dtype:
@@ -88,6 +125,11 @@ class Checkpoint:
         """The saved frames, mapped and not read, with the fields of `frame_type`."""
         kind = self.frame_type
         return np.memmap(folder / FRAMES, kind, "r", shape=self.frame_count) if self.frame_count else np.empty(0, kind)
+
+
+def has_begun(folder: Path) -> bool:
+    """Whether `folder` has a tempered run to go on with."""
+    return (folder / CHECKPOINT).exists() or (folder / PREPARATION).exists()
 
 
 def load_checkpoint(folder: Path) -> Checkpoint | None:

@@ -58,19 +58,12 @@ class Driver:
     executor: Executor
     deadline: Deadline
 
-    def run(self, segment: Segment) -> Any:
-        """The result of a single segment."""
-        attempt = 0
-        while True:
-            try:
-                return self.deadline.results([self.executor.submit(_attempt, segment, attempt)])[0]
-            except SimulationError as error:
-                _allow_retry(segment, error, attempt)
-                attempt += 1
+    def advance(self, runs: Sequence[Run], title: str, total: float, done: float, in_seconds: bool = False) -> None:
+        """Bring `runs` from `done` ps in all to their end at `total`. However this ends, what finished is saved.
 
-    def advance(self, runs: Sequence[Run], title: str, total: float, done: float) -> None:
-        """Bring `runs` from `done` ps in all to their end at `total`. However this ends, what finished is saved."""
-        began, simulated = time.monotonic(), 0.0
+        `in_seconds` makes the bar count seconds of the clock instead.
+        """
+        began, simulated, shown = time.monotonic(), 0.0, 0.0
         saved_at, unsaved = dict.fromkeys(runs, began), set()
         with self.deadline.hearing_signals(), progress(title, total, done) as bar:
             try:
@@ -81,9 +74,10 @@ class Driver:
                         run.save()
                         unsaved.remove(run)
                         saved_at[run] = time.monotonic()
-                    simulated += added
-                    speed = ns_per_day(simulated, time.monotonic() - began)
-                    bar.advance(added, f"{speed:.0f} ns/day" if simulated else "equilibrating")
+                    simulated, elapsed = simulated + added, time.monotonic() - began
+                    detail = f"{ns_per_day(simulated, elapsed):.0f} ns/day" if simulated else "equilibrating"
+                    bar.advance(elapsed - shown if in_seconds else added, detail)
+                    shown = elapsed
             finally:
                 for run in unsaved:
                     run.save()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from emenda.simulation.boxes import Shape
 from emenda.simulation.engine import Dynamics
 from emenda.simulation.heating import Heating, SoluteHeating, SystemHeating
+from emenda.simulation.platforms import GPU_PLATFORMS
 from emenda.tempering.ensemble import TemperatureRange
 from emenda.tempering.walk import ExactWalk, LangevinWalk, Walk
 
@@ -42,6 +43,10 @@ class Protocol:
         """With a preparation that does not dwarf a short run."""
         share = time / 5
         return replace(self, equilibration=min(max(share, 2), self.equilibration), scan=min(max(share, 1), self.scan))
+
+    def on(self, platform: str) -> "Protocol":
+        """For a new run. A GPU gains little from a fitted box, and its restraint on turning is untested there."""
+        return replace(self, box="dodecahedron") if self.box == "fitted" and platform in GPU_PLATFORMS else self
 
     def as_in_format_1(self) -> "Protocol":
         """For a stored run whose system has no scalable solute, and light water."""
@@ -87,6 +92,8 @@ PROTOCOLS = {
         exchange_interval=10,
         fading=1,
         default_time=100_000,
+        equilibration=20,
+        scan=40,
         tempers_solute=True,
         bounds_contacts=True,
         evening=10,

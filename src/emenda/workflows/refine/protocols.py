@@ -10,7 +10,7 @@ from emenda.restraints.built import BuiltRestraint, published_restraint, tuned_r
 from emenda.runs.progress import note
 from emenda.runs.stopping import Deadline, telling_how_to_go_on
 from emenda.selection.blind import MODEL_COUNT, Candidate
-from emenda.simulation.checkpoints import load_checkpoint
+from emenda.simulation.checkpoints import has_begun
 from emenda.simulation.particles import particles_of
 from emenda.simulation.protocols import PROTOCOLS
 from emenda.simulation.pulling import Pull
@@ -47,10 +47,9 @@ class Quick(RefineProtocol):
     """The ensemble's consensus, moved by any guides, with no solvent."""
 
     def __init__(self, settings: RefineSettings) -> None:
-        if settings.time:
-            raise InputError(
-                "--time is for dynamics in water, and the quick protocol has none. Add --protocol explicit."
-            )
+        if settings.time or settings.budget:
+            flag = "--time" if settings.time else "--budget"
+            raise InputError(f"{flag} is for dynamics in water, which quick has none of. Use --protocol explicit.")
         super().__init__(settings)
 
     def run(self, inputs: RefineInputs, finisher: Finisher, deadline: Deadline) -> Refinement:
@@ -77,15 +76,16 @@ class Tempered(RefineProtocol):
     def run(self, inputs: RefineInputs, finisher: Finisher, deadline: Deadline) -> Refinement:
         settings, folder = self.settings, self.settings.out
         with telling_how_to_go_on(lambda: hint_to_select(folder)), tempering(settings, deadline) as run:
-            if (state := load_checkpoint(folder)) is None:
+            if not has_begun(folder):
                 built, weighing = self.restraint(inputs)
                 setup = set_up(inputs, settings, built.structure, built.outline(), weighing)
-                state = begin(run, built, settings.copies, inputs.guidance.guides)
+                begin(run, built, run_time(settings), inputs.guidance.guides)
             else:
                 setup = Setup.load(folder)
                 if inputs.native:
                     inputs.native.refuse_if_member(setup)
                 note(f"Resuming {folder}.")
+            state = run.prepared(settings.copies)
             replace(run, pull=self.pull(inputs, setup)).advance(state, run_time(settings))
         return select_models(setup, state, finisher, run.platform)
 

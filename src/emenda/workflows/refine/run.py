@@ -26,6 +26,7 @@ from emenda.workflows.refine.protocols import protocol_for
 from emenda.workflows.refine.results import Refinement
 from emenda.workflows.refine.selecting import select_models
 from emenda.workflows.refine.settings import RefineSettings, SelectionSettings
+from emenda.workflows.refine.tempering import with_chosen_copies
 
 
 def refine(start: AnyPath | None = None, ensemble: AnyPath | Iterable[AnyPath] = (), **settings: Any) -> Refinement:
@@ -38,6 +39,7 @@ def run_refinement(start: Path | None, settings: RefineSettings) -> Refinement:
     """`refine`, with its settings as one object."""
     if start is not None and is_collection(start):
         start, settings = None, settings.model_copy(update={"ensemble": (start, *settings.ensemble)})
+    settings = with_chosen_copies(settings)
     deadline, protocol = Deadline(settings.max_hours), protocol_for(settings)
     if settings.resolution and not settings.map:
         raise InputError("--resolution is that of a map. Give one, as in --map emd.mrc --resolution 3.6.")

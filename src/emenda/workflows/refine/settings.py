@@ -1,13 +1,13 @@
 """What can be said to `refine`. This module is light, so that `--help` is quick."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from emenda.observables.settings import DataSettings
-from emenda.settings import Files, Time
+from emenda.settings import Duration, Files, Time
 from emenda.structure.settings import LigandSettings
 
 Platform = Literal["auto", "CUDA", "HIP", "OpenCL", "CPU", "Reference"]
@@ -47,13 +47,15 @@ class RefineSettings(SelectionSettings, LigandSettings):
     ensemble: tuple[Path, ...] = ()
     """Other predictions of the protein: files, multi-model files, folders, or tar and zip archives."""
     protocol: Literal["quick", "explicit", "paper"] = "quick"
-    """quick takes seconds. explicit goes on to tempering in water, and wants a GPU. paper is as published."""
+    """quick takes seconds. explicit goes on to tempering in water. paper is as published."""
     fix: str | None = None
     """Residues that must stay exactly as they are, such as 5-40,B:12-30,C:,ATP."""
     map: Path | None = None
     """A cryo-EM map (MRC or CCP4) in which the start is placed, and to which the models are fitted."""
     resolution: Annotated[float, Field(ge=1, le=50)] | None = None
     """The map's, in Å. By default it is estimated."""
+    budget: Duration | None = None
+    """How long to sample in water, by the clock, such as 30min. It implies explicit, with a copy on each core."""
     time: Time | None = None
     """Simulated time for each copy, such as 50ns. By default 100ns for explicit, and 1000ns for paper."""
     copies: Annotated[int, Field(ge=1, le=256)] = 2
@@ -66,3 +68,8 @@ class RefineSettings(SelectionSettings, LigandSettings):
     """The address of a Dask scheduler whose workers share this file system. By default, local processes do the work."""
     max_hours: Annotated[float, Field(gt=0)] | None = None
     """Save and stop after this long, with exit status 75."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _budget_implies_water(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"protocol": "explicit", **given} if given.get("budget") else given
