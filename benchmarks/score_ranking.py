@@ -38,7 +38,7 @@ def shortened(model: Structure, rng: np.random.Generator) -> Structure:
 def scores(model: Structure, reference: Reference) -> list[float]:
     potential, atoms = load_potential(), typed_atoms(model)
     as_whole = replace(atoms, whole_sizes=np.bincount(atoms.residues, minlength=len(model.residues)))
-    distance, angular = as_whole.energies(model.xyz, potential.energies)
+    distance, angular = as_whole.energies(model.xyz[None], potential.energies)[0].sum(axis=0)
     return [-reference.compare(model).gdt_ts, distance, distance + angular, potential.score(model).goap]
 
 

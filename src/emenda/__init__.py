@@ -3,6 +3,7 @@
 Lengths are in Å, times in ps, energies in kJ/mol and temperatures in K, unless a name says otherwise.
 """
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -39,7 +40,14 @@ __all__ = ["ConvergenceError", "EmendaError", "InputError", "SimulationError", "
 def __getattr__(name: str) -> Any:
     if name not in _HOME:
         raise AttributeError(f"module 'emenda' has no attribute {name!r}")
-    return getattr(import_module(_HOME[name]), name)
+    # Imports make many objects that last. Searching them for garbage meanwhile would add a second.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return getattr(import_module(_HOME[name]), name)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -22,6 +22,7 @@ _FIRST_TYPE = {name: ATOM_TYPES.index((name, "N")) for name in AMINO_ACIDS}
 
 # Side chains earn less than the backbone. A lone Cα needs no such discount, as it has no angular terms.
 _WORTH_OF_A_MISSING_ATOM = 0.88
+_FRAMES_AT_ONCE = 32
 _NO_MATRIX = np.zeros((0, 0), np.float32)
 
 _kernel = numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
@@ -61,31 +62,33 @@ class TypedAtoms:
 
     def count(self, xyz: Floats, counts: Tables) -> None:
         """Add each pair to `counts`, under (earlier atom, later atom) where the order does not matter."""
-        _visit(*self._arguments(xyz), counts, np.zeros(2), _NO_MATRIX, True)
+        _visit(*self._arguments(xyz[None]), counts, np.zeros((1, len(self.whole_sizes), 2)), _NO_MATRIX, True)
 
-    def energies(self, xyz: Floats, energies: Tables, by_pair: Floats = _NO_MATRIX) -> Floats:
-        """The distance and the angular term. The atoms of a residue stand in for those that it lacks.
+    def energies(self, frames: Floats, energies: Tables, by_pair: Floats = _NO_MATRIX) -> Floats:
+        """(F, R, 2) Each residue's half of its distance and angular terms, in (F, N, 3) `frames`.
 
-        Their sum for each two residues is also added to the upper triangle of (R, R) `by_pair`, if that is given.
+        The atoms of a residue stand in for those that it lacks. The sum over the frames for each two residues is also
+        added to the upper triangle of (R, R) `by_pair`, if that is given.
         """
-        terms = np.zeros(2)
-        _visit(*self._arguments(xyz), energies, terms, by_pair, False)
+        terms = np.zeros((len(frames), len(self.whole_sizes), 2))
+        for first in range(0, len(frames), _FRAMES_AT_ONCE):
+            block = slice(first, first + _FRAMES_AT_ONCE)
+            _visit(*self._arguments(frames[block]), energies, terms[block], by_pair, False)
         return terms
 
-    def _arguments(self, xyz: Floats) -> tuple:
-        padded = np.vstack([xyz, np.full(3, np.nan)])
-        own = padded[self.atoms]
-        first, second = (unit(padded[anchor] - own) for anchor in self.anchors.T)
+    def _arguments(self, frames: Floats) -> tuple:
+        padded = np.concatenate([frames, np.full((len(frames), 1, 3), np.nan)], axis=1)
+        own = padded[:, self.atoms]
+        first, second = (unit(padded[:, anchor] - own) for anchor in self.anchors.T)
         z = np.where(self.terminal[:, None], first, unit(first + second))
         y = unit(np.cross(z, second))
-        frames = np.stack([np.cross(y, z), y, z], axis=1)
-        present, oriented = ~np.isnan(own[:, 0]), ~np.isnan(y[:, 0])
-        columns = np.ascontiguousarray(np.nan_to_num(own).T, np.float32)
-        sizes = np.bincount(self.residues, present, len(self.whole_sizes)).clip(min=1)
+        axes = np.nan_to_num(np.stack([np.cross(y, z), y, z], axis=-2))
+        present, oriented = ~np.isnan(own[..., 0]), ~np.isnan(y[..., 0])
+        sizes = np.array([np.bincount(self.residues, each, len(self.whole_sizes)) for each in present]).clip(min=1)
         lacking = (self.whole_sizes - sizes) * np.where(sizes > 1, _WORTH_OF_A_MISSING_ATOM, 1)
-        weights = present * (1 + lacking / sizes)[self.residues]
-        frames = np.nan_to_num(frames).astype(np.float32)
-        return columns, frames, weights, oriented, self.types, self.residues, self.positions
+        weights = present * (1 + lacking / sizes)[:, self.residues]
+        by_frame = np.nan_to_num(own).mT.astype(np.float32), axes.astype(np.float32), weights, oriented
+        return *map(np.ascontiguousarray, by_frame), self.types, self.residues, self.positions
 
 
 def typed_atoms(structure: Structure) -> TypedAtoms:
@@ -131,7 +134,7 @@ _ANCHORS = {name: _anchors(acid) for name, acid in AMINO_ACIDS.items()}
 @_kernel
 def _visit(
     xyz: Floats,
-    frames: Floats,
+    axes: Floats,
     weights: Floats,
     oriented: np.ndarray,
     types: Ints,
@@ -142,27 +145,24 @@ def _visit(
     by_pair: Floats,
     counting: bool,
 ) -> None:
+    """Each atom is taken in all frames in turn, since it then reads the same few entries of the large tables."""
     n = len(types)
-    squares, near = np.empty(n, np.float32), np.empty(n, np.int64)
+    near, others, bins = np.empty(n, np.uint32), np.empty((12, n), np.float32), np.empty((6, n), np.uint32)
     distance, direction, twist = tables
-    for i in range(n):
-        if not weights[i]:
+    for i, frame in np.ndindex(n, len(xyz)):
+        if not weights[frame, i]:
             continue
-        for j in range(i + 1, n):
-            squares[j] = (xyz[0, j] - xyz[0, i]) ** 2 + (xyz[1, j] - xyz[1, i]) ** 2 + (xyz[2, j] - xyz[2, i]) ** 2
-        found = 0
-        for j in range(i + 1, n):
-            near[found] = j
-            found += (squares[j] < DISTANCE_EDGES[-1] ** 2) & (weights[j] > 0) & (positions[j] != positions[i])
-        for j in near[:found]:
-            r = max(np.sqrt(squares[j]), np.float32(1e-3))
-            a, b, shell = types[i], types[j], _BIN_OF_HALF_ANGSTROM[int(2 * r)]
+        found = _find_partners(i, xyz[frame], axes[frame], weights[frame], positions, near, others)
+        _find_bins(axes[frame, i], others, found, bins)
+        own_plain = own_angular = 0.0
+        for k in range(found):
+            j = near[k]
+            a, b, shell = np.uint32(types[i]), np.uint32(types[j]), np.uint32(_BIN_OF_HALF_ANGSTROM[bins[0, k]])
             plain, angular = np.int64(distance[a, b, shell]), np.int64(0)
             if counting:
                 distance[a, b, shell] += 1
-            if positions[j] - positions[i] >= ANGULAR_SEPARATION and oriented[i] and oriented[j]:
-                u = ((xyz[0, j] - xyz[0, i]) / r, (xyz[1, j] - xyz[1, i]) / r, (xyz[2, j] - xyz[2, i]) / r)
-                theta_i, phi_i, theta_j, phi_j, chi = _angle_bins(frames, i, j, u)
+            if positions[j] - positions[i] >= ANGULAR_SEPARATION and oriented[frame, i] and oriented[frame, j]:
+                theta_i, phi_i, theta_j, phi_j, chi = bins[1, k], bins[2, k], bins[3, k], bins[4, k], bins[5, k]
                 if counting:
                     direction[a, b, shell, 0, theta_i] += 1
                     direction[a, b, shell, 1, phi_i] += 1
@@ -172,31 +172,69 @@ def _visit(
                 angular += direction[a, b, shell, 0, theta_i] + direction[a, b, shell, 1, phi_i]
                 angular += direction[b, a, shell, 0, theta_j] + direction[b, a, shell, 1, phi_j]
                 angular += twist[a, b, shell, chi]
-            weight = weights[i] * weights[j]
-            terms[0] += weight * plain
-            terms[1] += weight * angular
+            half = weights[frame, i] * weights[frame, j] / 2
+            own_plain += half * plain
+            own_angular += half * angular
+            terms[frame, residues[j], 0] += half * plain
+            terms[frame, residues[j], 1] += half * angular
             if len(by_pair):
-                by_pair[residues[i], residues[j]] += weight * (plain + angular)
+                by_pair[residues[i], residues[j]] += 2 * half * (plain + angular)
+        terms[frame, residues[i], 0] += own_plain
+        terms[frame, residues[i], 1] += own_angular
+
+
+@_kernel
+def _find_partners(
+    i: int, xyz: Floats, axes: Floats, weights: Floats, positions: Ints, near: Ints, others: Floats
+) -> int:
+    """How many later atoms count with atom i. It lists them in `near`, and in `others` as `_find_bins` wants them."""
+    x, y, z, squares = xyz[0, i + 1 :], xyz[1, i + 1 :], xyz[2, i + 1 :], others[0]
+    for k in range(len(x)):
+        squares[k] = (x[k] - xyz[0, i]) ** 2 + (y[k] - xyz[1, i]) ** 2 + (z[k] - xyz[2, i]) ** 2
+    found = 0
+    for k in range(len(x)):
+        j = near[np.uint32(found)] = np.uint32(i + 1 + k)
+        found += (squares[k] < DISTANCE_EDGES[-1] ** 2) & (weights[j] > 0) & (positions[j] != positions[i])
+    for k in range(found):
+        for axis in range(3):
+            others[axis, k] = xyz[axis, near[k]] - xyz[axis, i]
+            for row in range(3):
+                others[3 + 3 * row + axis, k] = axes[near[k], row, axis]
+    return found
+
+
+@_kernel
+def _find_bins(axes: Floats, others: Floats, count: int, bins: Ints) -> None:
+    """For each partner of an atom with these (3, 3) `axes`: its distance in half Å, and the bins of the five angles.
+
+    A column of `others` is a partner's place about the atom, and then its axes. So many are worked on at once.
+    """
+    xi, yi, zi = _column(axes.T, 0, 0), _column(axes.T, 0, 1), _column(axes.T, 0, 2)
+    for k in range(count):
+        apart, xj, yj, zj = _column(others, 0, k), _column(others, 3, k), _column(others, 6, k), _column(others, 9, k)
+        r = max(np.sqrt(_dot(apart, apart)), np.float32(1e-3))
+        u = apart[0] / r, apart[1] / r, apart[2] / r
+        cos_i, cos_j = _dot(zi, u), -_dot(zj, u)
+        normal = (zi[1] * zj[2] - zi[2] * zj[1], zi[2] * zj[0] - zi[0] * zj[2], zi[0] * zj[1] - zi[1] * zj[0])
+        bins[0, k] = int(2 * r)
+        bins[1, k], bins[2, k] = _band(cos_i), _sector(_dot(xi, u), _dot(yi, u))
+        bins[3, k], bins[4, k] = _band(cos_j), _sector(-_dot(xj, u), -_dot(yj, u))
+        bins[5, k] = _sector(_dot(zi, zj) + cos_i * cos_j, _dot(u, normal))
 
 
 @numba.njit(inline="always")
-def _angle_bins(frames: Floats, i: int, j: int, u: tuple) -> tuple:
-    """The five angles' bins for atoms i and j, with `u` the unit vector from i to j."""
-    zi, zj = (frames[i, 2, 0], frames[i, 2, 1], frames[i, 2, 2]), (frames[j, 2, 0], frames[j, 2, 1], frames[j, 2, 2])
-    cos_i, cos_j = _along(frames, i, 2, u), -_along(frames, j, 2, u)
-    normal = (zi[1] * zj[2] - zi[2] * zj[1], zi[2] * zj[0] - zi[0] * zj[2], zi[0] * zj[1] - zi[1] * zj[0])
-    return (
-        min(int((cos_i + 1) * (ANGLE_BINS // 2)), ANGLE_BINS - 1),
-        _sector(_along(frames, i, 0, u), _along(frames, i, 1, u)),
-        min(int((cos_j + 1) * (ANGLE_BINS // 2)), ANGLE_BINS - 1),
-        _sector(-_along(frames, j, 0, u), -_along(frames, j, 1, u)),
-        _sector(_along(frames, i, 2, zj) + cos_i * cos_j, u[0] * normal[0] + u[1] * normal[1] + u[2] * normal[2]),
-    )
+def _column(table: Floats, row: int, column: int) -> tuple:
+    return table[row, column], table[row + 1, column], table[row + 2, column]
 
 
 @numba.njit(inline="always")
-def _along(frames: Floats, atom: int, axis: int, v: tuple) -> float:
-    return frames[atom, axis, 0] * v[0] + frames[atom, axis, 1] * v[1] + frames[atom, axis, 2] * v[2]
+def _dot(a: tuple, b: tuple) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@numba.njit(inline="always")
+def _band(cosine: float) -> int:
+    return min(int((cosine + 1) * (ANGLE_BINS // 2)), ANGLE_BINS - 1)
 
 
 @numba.njit(inline="always")

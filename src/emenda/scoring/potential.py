@@ -45,13 +45,12 @@ class Potential:
         bare = acids[(structure.atoms_named("CB")[acids] < 0) & (structure.parent_names[acids] != "GLY")]
         if count := len(bare):
             structure = structure.extended(bare, np.full(count, "CB"), np.full(count, "C"), np.full((count, 3), np.nan))
-        terms = typed_atoms(structure).energies(_with_beta_carbons(structure, structure.xyz), self.energies)
-        return Score(*(QUANTUM * terms).tolist())
+        terms = typed_atoms(structure).energies(_with_beta_carbons(structure, structure.xyz[None]), self.energies)
+        return Score(*(QUANTUM * terms[0].sum(axis=0)).tolist())
 
     def score_frames(self, structure: Structure, frames: Floats) -> Floats:
         """(F,) The total score of each of (F, N, 3) conformations."""
-        atoms = typed_atoms(structure)
-        return QUANTUM * np.array([atoms.energies(xyz, self.energies).sum() for xyz in frames])
+        return QUANTUM * typed_atoms(structure).energies(frames, self.energies).sum(axis=(1, 2))
 
     def residue_energies(self, structure: Structure, members: Floats) -> Floats:
         """(M, n) The energy, in kT, of each amino acid of `structure` in (M, N, 3) `members`; NaN where it has no Cα.
@@ -62,16 +61,11 @@ class Potential:
         main_chain = structure.is_protein & np.isin(structure.atom_names, [*BACKBONE, "CB"])
         backbone = structure.subset(main_chain)
         atoms, present = typed_atoms(backbone), ~np.isnan(members[:, structure.ca, 0])
-        energies, total = np.zeros(present.shape), np.zeros((present.shape[1],) * 2, np.float32)
-        for xyz, has, own in zip(members, present, energies, strict=True):
-            by_pair = np.zeros_like(total)
-            kept = np.where(has[backbone.residue_of, None], xyz[main_chain], np.nan)
-            atoms.energies(_with_beta_carbons(backbone, kept), self.energies, by_pair)
-            own += by_pair.sum(axis=0) + by_pair.sum(axis=1)
-            total += by_pair
-        counted = present.astype(np.float32)
-        energies += (1 - counted) @ ((total + total.T) / np.maximum(counted.T @ counted, 1))
-        return np.where(present, QUANTUM * energies / 2, np.nan)
+        kept = np.where(present[:, backbone.residue_of, None], members[:, main_chain], np.nan)
+        total, counted = np.zeros((present.shape[1],) * 2, np.float32), present.astype(np.float32)
+        energies = atoms.energies(_with_beta_carbons(backbone, kept), self.energies, total).sum(axis=2)
+        energies += (1 - counted) @ ((total + total.T) / np.maximum(counted.T @ counted, 1)) / 2
+        return np.where(present, QUANTUM * energies, np.nan)
 
     def save(self, path: Path) -> None:
         distance, direction, twist = self.energies
@@ -79,13 +73,14 @@ class Potential:
             np.savez_compressed(stream, format=FORMAT, distance=distance, direction=direction, twist=twist[_UPPER])
 
 
-def _with_beta_carbons(structure: Structure, xyz: Floats) -> Floats:
-    """(N, 3) `xyz`, with each Cβ that is NaN put where its backbone says: it shows which way the side chain points."""
+def _with_beta_carbons(structure: Structure, frames: Floats) -> Floats:
+    """(F, N, 3) `frames`, with each Cβ that is NaN put where its backbone says: it shows where the side chain points."""
     rows = structure.atoms_named(["C", "N", "CA", "CB"])
     rows = rows[(rows >= 0).all(axis=1)]
-    c, n, ca, cb = rows[np.isnan(xyz[rows[:, 3], 0])].T
-    filled = xyz.copy()
-    filled[cb] = place(xyz[c], xyz[n], xyz[ca], *_BETA_CARBON)
+    frame, row = np.nonzero(np.isnan(frames[:, rows[:, 3], 0]))
+    c, n, ca, cb = rows[row].T
+    filled = frames.copy()
+    filled[frame, cb] = place(frames[frame, c], frames[frame, n], frames[frame, ca], *_BETA_CARBON)
     return filled
 
 
