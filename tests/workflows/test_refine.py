@@ -72,6 +72,8 @@ def test_with_no_evidence_quick_only_repairs_and_says_so(cli, tmp_path):
         (["--time", "5ns"], "--protocol explicit"),
         (["--protocol", "explicit", "--time", "5"], "200ps, 5ns"),
         (["--copies", "0"], "--copies"),
+        (["--budget", "5ns"], "30min"),
+        (["--budget", "5min", "--protocol", "quick"], "--budget is for dynamics"),
         (["--data", "j.dat", "--residues", "abc"], "2-27,30-55"),
         (["--resolution", "4"], "--map"),
         (["--map", "map.mrc"], "cannot be read as a map"),

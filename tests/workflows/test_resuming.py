@@ -16,10 +16,11 @@ import pytest
 from molecules import bent, peptide, written
 from running import Run, finish, outcome, shorten, tiny_command
 
-from emenda.errors import SimulationError
+from emenda.errors import SimulationError, Stopped
 from emenda.runs.folder import claim
 from emenda.runs.tasks import run_task
-from emenda.simulation.checkpoints import Trajectory, load_checkpoint
+from emenda.simulation import pcst
+from emenda.simulation.checkpoints import Preparation, Trajectory, load_checkpoint
 from emenda.simulation.cpu.engine import CpuEngine
 
 STORED = Path(__file__).parent / "stored"
@@ -97,6 +98,46 @@ def test_kills_and_signals_change_nothing(job, tmp_path, cli):
     for out in (folder, tmp_path / "calm"):
         finish(tiny_command(job, out, "--time", end), log)
     assert outcome(folder) == outcome(tmp_path / "calm") != {}
+
+
+def test_a_run_stopped_at_each_stage_of_its_equilibration_ends_as_a_calm_one(tmp_path, here, monkeypatch):
+    monkeypatch.setattr(pcst, "_SEGMENT_ON_CPU", 5000)  # some 0.1 ps
+    folder, calm, save, stops = tmp_path / "run", tmp_path / "calm", Preparation.save, []
+
+    def save_and_stop(state, out):
+        save(state, out)
+        if (stage := (state.equilibrated, state.scanned)) not in stops:
+            stops.append(stage)
+            raise Stopped("Stopped.")
+
+    with monkeypatch.context() as stopping:
+        stopping.setattr(Preparation, "save", save_and_stop)
+        while here(*tiny_command("refine", folder, "--time", "0.4ps"))[0] == 75:
+            assert len(stops) < 20
+    assert any(0 < equilibrated < 0.2 for equilibrated, _ in stops)
+    assert any(0 < scanned < 60 for _, scanned in stops)
+    assert here(*tiny_command("refine", calm, "--time", "0.4ps"))[0] == 0
+    assert outcome(folder) == outcome(calm)
+    assert not (folder / "preparation.npz").exists()
+
+
+def test_a_budget_chooses_the_copies_and_is_spent_once_over_all_resumptions(tmp_path, here, monkeypatch):
+    clock, step, folder = [0.0], CpuEngine.step, tmp_path / "run"
+
+    def step_of_a_second(engine, count):
+        clock[0] += count
+        step(engine, count)
+
+    monkeypatch.setattr(CpuEngine, "step", step_of_a_second)
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    command = [*tiny_command("refine", folder)[:4], "--platform", "CPU", "--budget"]
+    for cores, minutes in ((3, 9), (5, 9), (1, 16)):
+        monkeypatch.setattr("emenda.workflows.refine.tempering.local_worker_count", lambda gpu, cores=cores: cores)
+        status, _, error = here(*command, f"{minutes}min")
+        assert status == 0, error
+        assert 0 <= clock[0] - 60 * minutes < 3 * 66  # the steps of one segment of each copy
+        summary = json.loads((folder / "summary.json").read_text())
+        assert (summary["protocol"], summary["sampling"]["copies"]) == ("explicit", 3)
 
 
 def test_a_stored_run_goes_on_in_another_place_on_another_platform(job, stored, here):

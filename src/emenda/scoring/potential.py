@@ -74,7 +74,7 @@ class Potential:
 
 
 def _with_beta_carbons(structure: Structure, frames: Floats) -> Floats:
-    """(F, N, 3) `frames`, with each Cβ that is NaN put where its backbone says: it shows where the side chain points."""
+    """(F, N, 3) `frames`, with each Cβ that is NaN put where its backbone says: it shows the side chain's way."""
     rows = structure.atoms_named(["C", "N", "CA", "CB"])
     rows = rows[(rows >= 0).all(axis=1)]
     frame, row = np.nonzero(np.isnan(frames[:, rows[:, 3], 0]))
