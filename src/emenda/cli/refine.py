@@ -36,6 +36,8 @@ def print_refinement(refinement: "Refinement") -> None:
     if fit := results.map:
         print(f"\nCorrelation with the map: {fit.correlation_before:.3f} → {fit.correlation_after:.3f}")
         print(f"Q-score: {fit.q_score_before:.3f} → {fit.q_score_after:.3f}")
+        if fit.half_maps:
+            print(fit.half_maps.account())
     for row in results.data:
         print(f"{row.file}, {row.count} {row.kind} ({row.role}): {row.measure} {row.before:.3g} → {row.after:.3g}")
         if row.unmet:

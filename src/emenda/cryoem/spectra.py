@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy import fft, ndimage
-from scipy.signal.windows import tukey
 
 from emenda.arrays import Floats, Ints
 from emenda.cryoem.maps import DensityMap, Reconstruction
@@ -17,6 +16,7 @@ _POWERS = (100, 20, 3.5, 1.7, 1, 0.55, 0.42, 0.9, 0.55, 0.45, 0.5)
 _LOWEST_FREQUENCY = 1 / 30
 _FADED, _GONE = 1e-2, 1e-3  # of the power at low frequencies, as against a protein's
 _HALF_MAP_FSC = 0.143
+_DIP = 0.06  # 1/Å: proteins have little power about 6 Å, and more again beyond
 _SIGNAL_TO_NOISE = 2 * _HALF_MAP_FSC / (1 - _HALF_MAP_FSC)  # in the whole map, where its halves have that FSC
 _INDEPENDENT_FSC = 0.45  # a map and one of its halves have 0.71 or more in every shell
 _SIDE = 110  # voxels, of the box that is examined
@@ -61,12 +61,13 @@ class Shells:
         a, b = _transform(first, window), _transform(second, window)
         return self.products(a, b) / np.sqrt(self.products(a, a) * self.products(b, b) + 1e-60)
 
-    def first_below(self, curve: Floats, level: float) -> float:
-        """The frequency at which a curve falls under `level` for three shells or more, or else the highest."""
-        is_low = ndimage.minimum_filter1d(curve < level, 3, origin=-1) & (self.frequencies > _LOWEST_FREQUENCY)
-        if not is_low.any():
+    def first_below(self, curve: Floats, level: float, span: float = 0.02) -> float:
+        """The frequency at which a curve falls under `level`, to stay there for `span`; or else the highest."""
+        count = max(round(span / self._width), 2)
+        stays_low = ndimage.minimum_filter1d(curve < level, count, mode="nearest", origin=-(count // 2))
+        if not (stays_low := stays_low & (self.frequencies > _LOWEST_FREQUENCY)).any():
             return float(self.frequencies[-1])
-        shell = int(is_low.argmax())
+        shell = int(stays_low.argmax())
         return float(np.interp(level, curve[[shell, shell - 1]], self.frequencies[[shell, shell - 1]]))
 
 
@@ -74,28 +75,25 @@ def estimate_resolution(whole: Reconstruction) -> float:
     """In Å, from the map alone: where its detail has faded, or has sunk into the noise of its solvent."""
     box = densest_box(whole)
     shells, (everywhere, inside, solvent) = Shells(box), _windows(box)
-    frequencies = shells.frequencies
-    typical = np.exp(np.interp(frequencies, _FREQUENCIES, np.log(_POWERS)))
-    kept = np.log(shells.power(box.values, everywhere) / typical + 1e-30)
-    limit = shells.first_below(kept - kept[frequencies > _LOWEST_FREQUENCY].max(initial=0), np.log(_FADED))
-    # The lowest shells vary with the molecule's shape, so the measure is taken again from those at a third of that.
-    kept -= np.interp(limit * np.linspace(0.25, 0.45, 5), frequencies, kept).mean()
-    limit = shells.first_below(np.where(frequencies > 0.45 * limit, kept, 0), np.log(_FADED))
-    if box.values.min() > -0.01 and (nominal := _gaussian_limit(shells, kept, limit)):
+    kept = _kept_power(shells, everywhere)
+    if box.values.min() > -0.01 and (nominal := _gaussian_limit(shells, kept)):
         return _as_resolution(nominal)
+    limit = shells.first_below(kept, np.log(_FADED))
     if solvent is not None:
         detail = _detail(box)
         excess = shells.power(detail, inside) / (shells.power(detail, solvent) + 1e-60) - 1
-        limit = min(limit, shells.first_below(excess, _SIGNAL_TO_NOISE))
+        limit = min(limit, shells.first_below(excess * (shells.frequencies < limit), _SIGNAL_TO_NOISE, _DIP))
     return _as_resolution(limit)
 
 
 def half_map_resolution(first: Reconstruction, second: Reconstruction) -> float:
     """In Å, where the FSC of two half maps, about their densest part, falls to 0.143."""
     box = densest_box(first)
-    shells, inside = Shells(box), _windows(box)[1]
+    shells, (everywhere, inside, _) = Shells(box), _windows(box)
     correlation = shells.correlation(_detail(box), _detail(second.on(box)), inside)
-    return _as_resolution(shells.first_below(correlation, _HALF_MAP_FSC))
+    # Past the cutoff of maps that were filtered, all that is left is what the window has put there.
+    cutoff = shells.first_below(_kept_power(shells, everywhere), np.log(_GONE))
+    return _as_resolution(shells.first_below(correlation * (shells.frequencies < cutoff), _HALF_MAP_FSC, _DIP))
 
 
 def share_noise(first: Reconstruction, second: Reconstruction) -> bool:
@@ -123,11 +121,25 @@ def densest_box(whole: Reconstruction) -> DensityMap:
     return whole.between(corner, corner + side - spacing / 2, spacing, _SHARP)
 
 
-def _gaussian_limit(shells: Shells, kept: Floats, limit: float) -> float | None:
+def _kept_power(shells: Shells, window: Floats) -> Floats:
+    """The logarithm of each shell's power as against a typical protein's: 0 in those that have lost nothing."""
+    frequencies = shells.frequencies
+    kept = np.log(shells.power(shells.grid.values, window) + 1e-30) - np.interp(
+        frequencies, _FREQUENCIES, np.log(_POWERS)
+    )
+    rough = shells.first_below(
+        kept - kept[frequencies >= min(_LOWEST_FREQUENCY, frequencies[-1])].max(), np.log(_FADED)
+    )
+    # The lowest shells vary with the molecule's shape, so the measure is taken from those at a third of the limit.
+    kept -= np.interp(rough * np.linspace(0.25, 0.45, 5), frequencies, kept).mean()
+    return np.where(frequencies > 0.25 * rough, kept, 0)
+
+
+def _gaussian_limit(shells: Shells, kept: Floats) -> float | None:
     """A map that was simulated from Gaussians, with no noise, is named for where their amplitude falls to 1/e."""
-    end = shells.first_below(np.where(shells.frequencies > limit / 2, kept, 0), np.log(_GONE))
+    end = shells.first_below(kept, np.log(_GONE))
     chosen = (shells.frequencies > 0.25 * end) & (shells.frequencies <= end)
-    if chosen.sum() < 5 or np.interp(end, shells.frequencies, kept) > np.log(_FADED):
+    if chosen.sum() < 5 or np.interp(end, shells.frequencies, kept) > -3:
         return None
     squares = shells.frequencies[chosen] ** 2
     slope, intercept = np.polyfit(squares, kept[chosen], 1)
@@ -137,12 +149,18 @@ def _gaussian_limit(shells: Shells, kept: Floats, limit: float) -> float | None:
 
 def _windows(box: DensityMap) -> tuple[Floats, Floats, Floats | None]:
     """Soft ones: over all of the box, over its molecules, and over its solvent if it has any that is not masked."""
-    x, y, z = np.ix_(*(tukey(count, 0.4).astype(np.float32) for count in box.values.shape))
+    x, y, z = np.ix_(*(_taper(count) for count in box.values.shape))
     everywhere, molecules = x * y * z, box.holding(molecules_in(box).astype(np.float32)).smoothed(4).values
     is_flat = (box.values == np.roll(box.values, 1, axis=0)) | (np.abs(box.values) < 1e-6)
     is_solvent = (molecules < 0.02) & (box.holding(is_flat.astype(np.float32)).smoothed(4).values < 0.1)
     solvent = everywhere * box.holding(is_solvent.astype(np.float32)).smoothed(2).values
     return everywhere, everywhere * molecules, solvent if solvent.mean() > _LEAST_SOLVENT else None
+
+
+def _taper(count: int) -> Floats:
+    """1, but for a fifth at each end."""
+    from_end = np.minimum(np.arange(count) + 0.5, count - 0.5 - np.arange(count)) / (0.2 * count)
+    return np.sin(np.pi / 2 * np.minimum(from_end, 1), dtype=np.float32) ** 2
 
 
 def _detail(box: DensityMap) -> Floats:

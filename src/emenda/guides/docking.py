@@ -1,22 +1,26 @@
 """A whole map as a guide: domains go to their places first, and every model is judged by the map as it was given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from emenda.arrays import Floats
+from emenda.arrays import Flags, Floats
 from emenda.cryoem.agreement import correlations, q_scores, residue_fits
 from emenda.cryoem.confidence import confidence_in_map
 from emenda.cryoem.docking import Docking
+from emenda.cryoem.halves import Halves
 from emenda.cryoem.maps import DensityMap
+from emenda.cryoem.neighbours import ownership
 from emenda.guides.density import MapGuide
-from emenda.results.maps import MapFit
+from emenda.results.maps import HalfMapCheck, MapFit
 from emenda.selection.blind import Candidate
 from emenda.simulation.regularising import regularise
 from emenda.simulation.relaxation import Relaxer
 from emenda.structure.model import Structure
 
 _TETHER, _HINGE_TETHER = 50.0, 1.0  # kJ/mol/Å²
+_WEIGHTS = (1.0, 0.5, 0.25, 0.1)  # of the map's pull, among which half maps choose
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,13 +30,58 @@ class DockedMapGuide(MapGuide):
     structure: Structure
     measured: DensityMap
     """With the neighbours."""
-    docking: Docking | None = None
+    docking: Docking | None
+    halves: Halves | None
+    checks: list[HalfMapCheck] = field(default_factory=list)
+    """What the half maps said, once a model has been moved."""
+
+    @classmethod
+    def of(
+        cls,
+        file: str,
+        measured: DensityMap,
+        structure: Structure,
+        docking: Docking | None,
+        fixed: Flags | None,
+        halves: Halves | None,
+    ) -> Self:
+        """With no `docking`, `structure` lies in the map already."""
+        own = ownership(measured, structure.moved(docking.assembly.xyz) if docking else structure)
+        return cls(
+            file,
+            measured.holding(own * measured.values),
+            fixed=fixed,
+            structure=structure,
+            measured=measured,
+            docking=docking,
+            halves=halves and halves._replace(work=measured.holding(own * halves.work.values)),
+        )
 
     def move(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
         if self.docking is not None and self.docking.moves:
             xyz, at_hinges = self.docking.arranged(model)
-            model = model.moved(regularise(relax.ideal, xyz, np.where(at_hinges, _HINGE_TETHER, _TETHER)))
-        return super().move(model, relax, rng)
+            model = model.moved(regularise(relax.ideal, xyz, np.where(at_hinges, _HINGE_TETHER, _TETHER), self.fixed))
+        if self.halves is None:
+            return super().move(model, relax, rng)
+        check, best = self._cross_validated(self.halves, model, relax, rng)
+        self.checks.append(check)
+        final = MapGuide(self.file, self.density, check.weight, self.fixed)
+        if check.refuses_rebuilding:
+            return [replace(best, xyz=final.polish(model.moved(best.xyz), relax))]
+        return final.move(model, relax, rng)
+
+    def _cross_validated(
+        self, halves: Halves, model: Structure, relax: Relaxer, rng: np.random.Generator
+    ) -> tuple[HalfMapCheck, Candidate]:
+        """Of the fits to one half, with and without rebuilding and at each weight, the best by the other half."""
+        working, trials = MapGuide(self.file, halves.work, fixed=self.fixed), []
+        for rank, candidate in enumerate(working.move(model, relax, rng)):
+            for weight in _WEIGHTS:
+                fitted = model.moved(replace(working, weight=weight).polish(model.moved(candidate.xyz), relax))
+                work, free = (round(correlations(half, fitted).overall, 4) for half in halves)
+                check = HalfMapCheck(weight=weight, refuses_rebuilding=rank > 0, work=work, free=free)
+                trials.append((check, replace(candidate, xyz=fitted.xyz)))
+        return max(trials, key=lambda trial: trial[0].free)
 
     def fits(self, before: Floats, after: Floats) -> list[MapFit]:
         start, model = self.structure.moved(before), self.structure.moved(after)
@@ -44,6 +93,7 @@ class DockedMapGuide(MapGuide):
             correlation_after=round(correlation.overall, 4),
             q_score_before=round(q_scores(self.measured, start).overall, 3),
             q_score_after=round(q_score.overall, 3),
+            half_maps=self.checks[-1] if self.checks else None,
             residues=residue_fits(model, correlation, q_score),
         )
         return [fit]

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from emenda.results.record import IF_ANY, Record
 
+ResolutionSource = Literal["given", "map", "half maps"]
+
 
 class DomainMove(Record):
     """Of residues as one body, from where the placement of the whole had put them."""
@@ -20,7 +22,7 @@ class MapPlacement(Record):
     """How the start came to lie in the map."""
 
     resolution: float
-    resolution_from: Literal["given", "map", "half maps"]
+    resolution_from: ResolutionSource
     is_where_given: bool
     """Whether it was docked already. If not, it was searched for."""
     moved: float
@@ -73,6 +75,26 @@ class ResidueFit(Record):
     q_score: float
 
 
+class HalfMapCheck(Record):
+    """Of the model that was fitted to one half map, and that the other half liked best."""
+
+    weight: float
+    """The map's pull, as a share of the usual."""
+    refuses_rebuilding: bool
+    """Whether the model was better with no loop, register or rotamer built again."""
+    work: float
+    """The correlation with the half that it was fitted to."""
+    free: float
+    """The same with the other half."""
+
+    def account(self) -> str:
+        pull = "the usual pull" if self.weight == 1 else f"{self.weight:.0%} of the usual pull"
+        return (
+            f"A trial fit to one half map correlates {self.work:.3f} with that half and {self.free:.3f} with the "
+            f"other, which chose {pull}{' and no rebuilding' if self.refuses_rebuilding else ''}."
+        )
+
+
 class MapFit(Record):
     """The agreement with a map, of the start as it was placed and of model 1."""
 
@@ -82,5 +104,6 @@ class MapFit(Record):
     correlation_after: float
     q_score_before: float | None = None
     q_score_after: float | None = None
+    half_maps: Annotated[HalfMapCheck | None, IF_ANY] = None
     residues: Annotated[list[ResidueFit], IF_ANY] = []
     """Of model 1, with its ligands and nucleotides."""

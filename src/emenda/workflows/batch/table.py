@@ -22,7 +22,7 @@ from emenda.workflows.refine.settings import RefineSettings
 
 MOST_TARGETS = 20_000
 OF_THE_WHOLE_BATCH = {"out", "scheduler", "max_hours"}
-FILE_FLAGS = {"start", "ensemble", "native", "potential", "map"}
+FILE_FLAGS = {"start", "ensemble", "native", "potential", "map", "half_map"}
 DATA_FLAGS = {"data", "validate_on"}
 """Their files may have a kind before them, as in 3j_hn_ha:couplings.dat."""
 
@@ -138,7 +138,7 @@ def _is_header(line: str) -> bool:
 def _word(cell: str) -> str:
     """`Drop-ligands` is drop_ligands, and `Ensemble 2` is ensemble."""
     word = re.sub(r"\(.*\)|\[.*\]|[\s_-]", "", cell.lower())
-    return re.sub(r"^(ensemble|data|validate|ligand|drop)\.?\d+$", r"\1", word)
+    return re.sub(r"^(ensemble|data|validate|ligand|drop|halfmap)\.?\d+$", r"\1", word)
 
 
 def _columns(header: list[str], place: str) -> list[str | None]:

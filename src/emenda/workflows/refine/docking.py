@@ -8,11 +8,14 @@ from emenda.arrays import Flags, Floats
 from emenda.consensus.evidence import Evidence
 from emenda.consensus.quick import quick_candidates
 from emenda.cryoem.docking import Docking, dock
-from emenda.cryoem.maps import DensityMap, Reconstruction
-from emenda.cryoem.spectra import estimate_resolution
-from emenda.results.maps import DomainMove, MapPlacement
+from emenda.cryoem.halves import Halves, check_halves, halves_about
+from emenda.cryoem.maps import DensityMap, Reconstruction, read_reconstruction
+from emenda.cryoem.spectra import estimate_resolution, half_map_resolution
+from emenda.errors import InputError
+from emenda.results.maps import DomainMove, MapPlacement, ResolutionSource
 from emenda.runs.progress import progress
 from emenda.structure.confidence import StatedConfidence
+from emenda.structure.files.sources import as_paths
 from emenda.structure.labels import stretches
 from emenda.workflows.refine.settings import RefineSettings
 
@@ -24,11 +27,25 @@ class DockedMap:
     density: DensityMap
     """The part of the map about the model."""
     docking: Docking
+    halves: Halves | None
     placement: MapPlacement
 
 
+def read_maps(settings: RefineSettings) -> list[Reconstruction]:
+    """The map, if there is one, and then its halves."""
+    if settings.map is None:
+        if settings.resolution or settings.half_map:
+            flag = "--resolution" if settings.resolution else "--half-map"
+            raise InputError(f"{flag} belongs to a map. Give that too, as in --map emd.mrc.")
+        return []
+    whole, *halves = map(read_reconstruction, [settings.map, *as_paths(settings.half_map)])
+    if halves:
+        check_halves(whole, halves)
+    return [whole, *halves]
+
+
 def dock_in_map(
-    whole: Reconstruction,
+    maps: list[Reconstruction],
     evidence: Evidence,
     stated: list[StatedConfidence],
     members: Floats,
@@ -36,7 +53,11 @@ def dock_in_map(
     settings: RefineSettings,
 ) -> DockedMap:
     """The ensemble's consensus is docked, as it is the best model so far. `stated` begins with the start's."""
-    resolution = settings.resolution or estimate_resolution(whole)
+    whole, *halves = maps
+    source: ResolutionSource = "given" if settings.resolution else "half maps" if len(halves) == 2 else "map"
+    resolution = settings.resolution or (
+        half_map_resolution(*halves) if len(halves) == 2 else estimate_resolution(whole)
+    )
     [best], _ = quick_candidates(evidence, settings.seed, 1, fixed)
     model = evidence.structure.moved(best.xyz)
     plddt = np.fmax.reduce([each.plddt for each in stated])
@@ -46,7 +67,7 @@ def dock_in_map(
     labels, found = [str(residue) for residue in model.residues], docking.placement
     placement = MapPlacement(
         resolution=resolution,
-        resolution_from="given" if settings.resolution else "map",
+        resolution_from=source,
         is_where_given=found.is_where_given,
         moved=round(float(found.pose.moves(model.xyz)[0]), 1),
         over_chance=round(found.over_chance, 2),
@@ -58,6 +79,5 @@ def dock_in_map(
             for move in docking.moves
         ],
     )
-    return DockedMap(
-        whole.around(np.concatenate([docking.placed.xyz, docking.assembly.xyz]), resolution), docking, placement
-    )
+    density = whole.around(np.concatenate([docking.placed.xyz, docking.assembly.xyz]), resolution)
+    return DockedMap(density, docking, halves_about(density, whole, halves) if halves else None, placement)

@@ -2,8 +2,8 @@
 
 from emenda.arrays import Flags
 from emenda.cryoem.docking import Docking
+from emenda.cryoem.halves import Halves
 from emenda.cryoem.maps import DensityMap
-from emenda.cryoem.neighbours import ownership
 from emenda.errors import InputError
 from emenda.guides.docking import DockedMapGuide
 from emenda.guides.guide import Guide
@@ -18,23 +18,15 @@ def guides_for(
     settings: SelectionSettings,
     docking: Docking | None = None,
     fixed: Flags | None = None,
+    halves: Halves | None = None,
 ) -> tuple[Guide, ...]:
     """In the order in which they move a model."""
-    guides: list[Guide] = [_map_guide(structure, map_file, density, docking, fixed)] if density else []
+    guides: list[Guide] = [DockedMapGuide.of(map_file, density, structure, docking, fixed, halves)] if density else []
     if settings.data:
         guides.append(_data_guide(structure, settings, density.resolution if density else None, fixed))
     elif settings.validate_on:
         raise InputError("--validate needs --data. To score one structure against data, give them as --data.")
     return tuple(guides)
-
-
-def _map_guide(
-    structure: Structure, file: str, density: DensityMap, docking: Docking | None, fixed: Flags | None
-) -> Guide:
-    own = ownership(density, structure.moved(docking.assembly.xyz) if docking else structure)
-    return DockedMapGuide(
-        file, density.holding(own * density.values), fixed=fixed, structure=structure, measured=density, docking=docking
-    )
 
 
 def _data_guide(

@@ -12,7 +12,7 @@ from emenda.arrays import Flags
 from emenda.consensus.bridges import refuted_disulfides
 from emenda.consensus.evidence import Evidence, gather_evidence
 from emenda.consensus.start import choose_start
-from emenda.cryoem.maps import Reconstruction, read_reconstruction
+from emenda.cryoem.maps import Reconstruction
 from emenda.errors import InputError
 from emenda.guides.guide import Guidance
 from emenda.runs.folder import file_digest, job_of
@@ -29,7 +29,7 @@ from emenda.structure.labels import chosen_residues
 from emenda.structure.model import Structure
 from emenda.structure.reading import Unreadable, read_structures
 from emenda.structure.screening import has_backbone
-from emenda.workflows.refine.docking import DockedMap, dock_in_map
+from emenda.workflows.refine.docking import DockedMap, dock_in_map, read_maps
 from emenda.workflows.refine.guidance import guides_for
 from emenda.workflows.refine.native import Native
 from emenda.workflows.refine.settings import RefineSettings
@@ -77,7 +77,7 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
         given, notes = _first_model(start)
     if native:
         native.check(given)
-    whole = read_reconstruction(settings.map) if settings.map else None
+    maps = read_maps(settings)
     relatives = (model for model in parse_models(walk(files)) if isinstance(model, Structure))
     repaired = repair(given, settings.drop_ligands, drop=settings.drop, smiles=settings.smiles, relatives=relatives)
     ensemble = ensemble_of(models, repaired.structure, settings.ensemble, companions)
@@ -87,6 +87,7 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
         "START": start and file_digest(start),
         "--ensemble": digest.hex(),
         "--map": settings.map and file_digest(settings.map),
+        "--half-map": [file_digest(half.path) for half in maps[1:]],
         "--resolution": settings.resolution,
         "--protocol": settings.protocol,
         "--copies": settings.copies,
@@ -100,12 +101,12 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
     inputs = RefineInputs(repaired, relax, stated, fixed, ensemble, None, guidance, native, identity, tuple(notes))
     stays_on_start = fixed is not None or settings.protocol == "paper"
     inputs = inputs if stays_on_start else _without_refuted_disulfides(inputs, settings.seed)
-    return _guided(_in_map(inputs, whole, settings) if whole else inputs, settings)
+    return _guided(_in_map(inputs, maps, settings) if maps else inputs, settings)
 
 
-def _in_map(inputs: RefineInputs, whole: Reconstruction, settings: RefineSettings) -> RefineInputs:
+def _in_map(inputs: RefineInputs, maps: list[Reconstruction], settings: RefineSettings) -> RefineInputs:
     stated = [inputs.stated, *inputs.ensemble.stated]
-    docked = dock_in_map(whole, inputs.evidence, stated, inputs.ensemble.xyz, inputs.fixed, settings)
+    docked = dock_in_map(maps, inputs.evidence, stated, inputs.ensemble.xyz, inputs.fixed, settings)
     pose, ideal = docked.docking.placement.pose, inputs.repaired.ideal
     given, mended = (each.moved(pose.of(each.xyz)[0]) for each in (ideal.structure, inputs.repaired.structure))
     repaired = replace(inputs.repaired, structure=mended, ideal=replace(ideal, structure=given))
@@ -113,10 +114,9 @@ def _in_map(inputs: RefineInputs, whole: Reconstruction, settings: RefineSetting
 
 
 def _guided(inputs: RefineInputs, settings: RefineSettings) -> RefineInputs:
-    density, docking = (inputs.map.density, inputs.map.docking) if inputs.map else (None, None)
-    if not (
-        guides := guides_for(inputs.repaired.structure, str(settings.map), density, settings, docking, inputs.fixed)
-    ):
+    density, docking, halves = (inputs.map.density, inputs.map.docking, inputs.map.halves) if inputs.map else [None] * 3
+    guides = guides_for(inputs.repaired.structure, str(settings.map), density, settings, docking, inputs.fixed, halves)
+    if not guides:
         return inputs
     notes = (*inputs.notes, *(line for guide in guides for line in guide.notes))
     return replace(inputs, guidance=replace(inputs.guidance, guides=guides), notes=notes)

@@ -41,8 +41,6 @@ def run_refinement(start: Path | None, settings: RefineSettings) -> Refinement:
         start, settings = None, settings.model_copy(update={"ensemble": (start, *settings.ensemble)})
     settings = with_chosen_copies(settings)
     deadline, protocol = Deadline(settings.max_hours), protocol_for(settings)
-    if settings.resolution and not settings.map:
-        raise InputError("--resolution is that of a map. Give one, as in --map emd.mrc --resolution 3.6.")
     if settings.platform != "auto" and settings.scheduler is None:
         choose_platform(settings.platform)
     inputs = read_inputs(start, settings)

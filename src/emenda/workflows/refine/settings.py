@@ -54,6 +54,8 @@ class RefineSettings(SelectionSettings, LigandSettings):
     """A cryo-EM map (MRC or CCP4) in which the start is placed, and to which the models are fitted."""
     resolution: Annotated[float, Field(ge=1, le=50)] | None = None
     """The map's, in Å. By default it is estimated."""
+    half_map: Annotated[Files, Field(max_length=2)] = ()
+    """The map's two half maps, or one. They decide how closely the model may follow the map."""
     budget: Duration | None = None
     """How long to sample in water, by the clock, such as 30min. It implies explicit, with a copy on each core."""
     time: Time | None = None
