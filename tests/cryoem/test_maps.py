@@ -50,6 +50,19 @@ def test_origin_and_axis_order_are_honoured(tmp_path, order, by_origin):
     assert Correlation(density)(NATIVE.xyz + np.array([1.0, 0, 0])) < 0.95
 
 
+@pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (1e25, 0), (0.5, 300), (-3, 40)])
+def test_the_scale_offset_and_sign_of_the_values_do_not_matter(tmp_path, scale, offset):
+    path = write_mrc(tmp_path / "map.mrc", NATIVE.xyz)
+    plain, content = read_map(path, 4, NATIVE.xyz), path.read_bytes()
+    path.write_bytes(content[:1024] + (scale * np.frombuffer(content[1024:], "<f4") + offset).astype("<f4").tobytes())
+    assert np.abs(read_map(path, 4, NATIVE.xyz).values - plain.values).max() < 1e-3
+
+
+def test_voxels_far_finer_than_the_grid_keep_their_place(tmp_path):
+    density = read_map(write_mrc(tmp_path / "map.mrc", NATIVE.xyz, 8, voxel=(0.6, 0.7, 1)), 8, NATIVE.xyz)
+    assert rigid_fit(NATIVE.xyz, density) == pytest.approx(NATIVE.xyz, abs=0.1)
+
+
 def test_a_compressed_map_reads_the_same(tmp_path):
     plain = write_mrc(tmp_path / "emd.map", NATIVE.xyz)
     (tmp_path / "emd.map.gz").write_bytes(gzip.compress(plain.read_bytes()))

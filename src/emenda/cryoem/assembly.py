@@ -165,7 +165,7 @@ class _Assembler:
         is_near = _moves(body, pose)[0] < _SMALL_MOVE
         if score < _FITS * self.standard or not is_near:
             rough = pose.joined(self._turns(part))
-            if len(body.xyz) >= _FEWEST_ATOMS_SCANNED:
+            if len(body.xyz) >= _FEWEST_ATOMS_SCANNED or not len(self._hinges(part)[0]):
                 rough = rough.joined(scan(free, body, (centre, radius)))
             poses, scores = improve(free, body, rough, lambda each: self._costs(part, each))
             best = int(np.argmax(~poses.is_mirrored))

@@ -36,7 +36,8 @@ def split(
     polymer = np.setdiff1d(np.arange(len(structure.residues)), structure.ligands)
     domains = list(_parts(graph, polymer, structure.linked, _WEAK_CUT, _FEWEST_IN_DOMAIN * scale**2))
     fewest = _FEWEST_IN_PIECE * scale**2
-    pieces = [piece for domain in domains for piece in _parts(graph, domain, structure.linked, _HINGE_CUT, fewest)]
+    chains = [chain for domain in domains for chain in _chains(domain, structure.chain_of, fewest / 3)]
+    pieces = [piece for chain in chains for piece in _parts(graph, chain, structure.linked, _HINGE_CUT, fewest)]
     domain_of, piece_of = (_labels(parts, len(structure.residues)) for parts in (domains, pieces))
     hosts = _hosts(structure, piece_of)
     return domain_of[hosts], piece_of[hosts]
@@ -70,6 +71,14 @@ def _parts(graph: sparse.csr_array, residues: Ints, linked: Flags, limit: float,
         return
     for part in (residues[side], residues[~side]):
         yield from _parts(graph, part, linked, limit, fewest)
+
+
+def _chains(residues: Ints, chain_of: Ints, fewest: float) -> list[Ints]:
+    """Each chain's share of them, however tightly they touch. Shares that are too small join the largest."""
+    own = chain_of[residues]
+    sizes = np.bincount(own)
+    own = np.where(sizes[own] < fewest, sizes.argmax(), own)
+    return [residues[own == chain] for chain in np.unique(own)]
 
 
 def _weakest_cut(graph: sparse.csr_array, limit: float, fewest: int) -> Flags | None:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from scipy.spatial import KDTree
 
 from emenda.arrays import Floats, Ints
 from emenda.errors import InputError
+from emenda.runs.atomic import write_bytes
 
 MAX_VOXELS = 1024**3
 SIGMA_PER_RESOLUTION = 0.225
@@ -173,7 +175,9 @@ def write_map(density: DensityMap, path: Path) -> None:
     stored.update_ccp4_header()
     for word, value in zip(_ORIGIN_WORDS, density.origin, strict=True):
         stored.set_header_float(word, value)
-    stored.write_ccp4_map(str(path))
+    with tempfile.TemporaryDirectory() as folder:  # gemmi writes only to a named file
+        stored.write_ccp4_map(str(draft := Path(folder, "map.mrc")))
+        write_bytes(path, draft.read_bytes())
 
 
 def _read(path: Path) -> tuple[Floats, Floats, Floats]:

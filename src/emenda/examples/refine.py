@@ -6,6 +6,8 @@ import numpy as np
 from openmm import app
 from scipy.ndimage import gaussian_filter1d
 
+from emenda.cryoem.maps import DensityMap, write_map
+from emenda.cryoem.simulated import simulated_map
 from emenda.runs.atomic import write_text
 from emenda.runs.progress import note
 from emenda.simulation.regularising import regularise
@@ -29,8 +31,15 @@ def prepare(folder: Path) -> list[str | Path]:
     write_text(folder / "start.pdb", pdb_text(bent(native, 2.2, rng)))
     for number in range(1, _MEMBERS + 1):
         write_text(folder / "ensemble" / f"member_{number:02}.pdb", pdb_text(bent(native, rng.uniform(1.5, 4), rng)))
+    write_map(_pair_map(native, rng), folder / "map.mrc")
     start, ensemble, reference, out = (folder / name for name in ("start.pdb", "ensemble", "native.pdb", "refined"))
     return [start, "--ensemble", ensemble, "--native", reference, "--out", out]
+
+
+def _pair_map(native: Structure, rng: np.random.Generator) -> DensityMap:
+    """Of two copies that touch, related by a half turn, in a frame that has nothing to do with the start's."""
+    copy = (native.xyz - native.xyz.mean(axis=0))[:, [1, 2, 0]] + [11, 0, 0]
+    return simulated_map(np.concatenate([copy, copy * [-1, -1, 1]]) + 100, 3.2, noise=0.12, rng=rng)
 
 
 def villin() -> Structure:

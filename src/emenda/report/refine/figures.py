@@ -3,10 +3,12 @@
 from pathlib import PurePath
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from emenda.report.figures import BLUE, GREY, INK, PALETTE, SKY, VERMILION, literal, panels, styled
+from emenda.results.maps import ResidueFit
 from emenda.results.refinement import ContactFit, Member, Model
 from emenda.results.sampling import Cluster, Sampling
 
@@ -20,23 +22,39 @@ _COPIES_SHOWN = 6
 def per_residue(residues: list[str], models: list[Model], with_confidence: bool) -> Figure:
     quantities = {"movement": "Cα movement (Å)"} | ({"confidence": "confidence"} if with_confidence else {})
     figure, grid = panels(len(quantities), 1, (_PAGE_WIDTH, 1.9))
+    for axes, (key, label) in zip(grid, quantities.items(), strict=True):
+        for rank, (model, colour) in enumerate(zip(models, MODEL_COLOURS, strict=False), 1):
+            style = {"lw": 2.2, "zorder": 3} if rank == 1 else {"lw": 0.9, "alpha": 0.75}
+            axes.plot(getattr(model, key), color=colour, label=f"model {rank}", **style)
+        _number_residues(axes, residues)
+        axes.set(ylabel=label, ylim=(0, 100 if key == "confidence" else None))
+    grid[0].legend(ncols=5, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
+    grid[-1].set_xlabel("residue")
+    return figure
+
+
+@styled
+def map_fit(residues: list[ResidueFit]) -> Figure:
+    figure, [axes] = panels(size=(_PAGE_WIDTH, 2.2))
+    axes.plot([each.correlation for each in residues], color=BLUE, lw=1.6, label="local correlation")
+    axes.plot([each.q_score for each in residues], color=VERMILION, lw=1, label="Q-score")
+    _number_residues(axes, [each.residue for each in residues])
+    axes.set(xlabel="residue", ylabel="fit to the map", ylim=(min(axes.get_ylim()[0], 0), 1))
+    axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
+    return figure
+
+
+def _number_residues(axes: Axes, residues: list[str]) -> None:
     places = [residue.partition(" ")[2] for residue in residues]
     chains = np.array([place.rpartition(":")[0] for place in places])
     # Numbers as they are in the file, at round values where it has them.
     step = np.diff(MaxNLocator(12, integer=True, steps=[1, 2, 5, 10]).tick_values(0, len(places)))[0]
     numbers = [place.rpartition(":")[2] for place in places]
     ticks = [at for at, number in enumerate(numbers) if number.isdigit() and int(number) % step == 0] or [0]
-    for axes, (key, label) in zip(grid, quantities.items(), strict=True):
-        for rank, (model, colour) in enumerate(zip(models, MODEL_COLOURS, strict=False), 1):
-            style = {"lw": 2.2, "zorder": 3} if rank == 1 else {"lw": 0.9, "alpha": 0.75}
-            axes.plot(getattr(model, key), color=colour, label=f"model {rank}", **style)
-        for boundary in np.flatnonzero(chains[1:] != chains[:-1]):
-            axes.axvline(boundary + 0.5, color=GREY, lw=0.8)
-        axes.set_xticks(ticks, [literal(places[at] if len(set(chains)) > 1 else numbers[at]) for at in ticks])
-        axes.set(ylabel=label, xlim=(-0.5, len(places) - 0.5), ylim=(0, 100 if key == "confidence" else None))
-    grid[0].legend(ncols=5, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
-    grid[-1].set_xlabel("residue")
-    return figure
+    for boundary in np.flatnonzero(chains[1:] != chains[:-1]):
+        axes.axvline(boundary + 0.5, color=GREY, lw=0.8)
+    axes.set_xticks(ticks, [literal(places[at] if len(set(chains)) > 1 else numbers[at]) for at in ticks])
+    axes.set_xlim(-0.5, len(places) - 0.5)
 
 
 @styled

@@ -8,6 +8,7 @@ from emenda.report.paths import without_folders
 from emenda.report.refine import figures
 from emenda.report.refine.verdict import verdict
 from emenda.report.refine.viewer import viewer
+from emenda.results.maps import MapFit
 from emenda.results.refinement import Results
 from emenda.units import format_time
 
@@ -81,10 +82,9 @@ def _native(results: Results) -> Iterator[Table]:
         yield Table(["", *(name for name, _ in _MEASURES.values())], rows, caption)
 
 
-def _experiment(results: Results) -> Iterator[Table]:
+def _experiment(results: Results) -> Iterator[Block]:
     if fit := results.map:
-        row = [fit.file, f"{fit.resolution:g}", f"{fit.correlation_before:.3f}", f"{fit.correlation_after:.3f}"]
-        yield Table(["Map", "Resolution (Å)", "Start", "Model 1"], [row], "Correlation with the map: higher is better.")
+        yield from _map(fit)
     if results.data:
         rows = [
             [each.file, each.kind, each.role, each.count, each.measure, f"{each.before:.3g}", f"{each.after:.3g}"]
@@ -95,6 +95,20 @@ def _experiment(results: Results) -> Iterator[Table]:
         if unmet := [each.unmet_in_words for each in results.data if each.unmet]:
             caption += f" Too long in model 1, and perhaps false: {', '.join(unmet)}."
         yield Table(header, rows, caption)
+
+
+def _map(fit: MapFit) -> Iterator[Block]:
+    rows = [["correlation", f"{fit.correlation_before:.3f}", f"{fit.correlation_after:.3f}"]]
+    if fit.residues:
+        rows.append(["Q-score", f"{fit.q_score_before:.3f}", f"{fit.q_score_after:.3f}"])
+    caption = f"Agreement with {fit.file}, at {fit.resolution:g} Å: higher is better. The start is as it was placed."
+    yield Table(["", "Start", "Model 1"], rows, caption)
+    if fit.half_maps:
+        yield fit.half_maps.account()
+    if fit.residues:
+        yield Plot(figures.map_fit(fit.residues), "map_fit", "How well each residue of model 1 fits the map.")
+        rows = [[each.residue, f"{each.correlation:.2f}", f"{each.q_score:.2f}"] for each in fit.residues]
+        yield Table(["Residue", "Correlation", "Q-score"], rows, "The fit of each residue", folded=True)
 
 
 def _geometry(results: Results) -> Iterator[Table]:

@@ -12,6 +12,7 @@ from emenda.units import format_time
 
 GOOD_CONFIDENCE, POOR_CONFIDENCE = 70, 50
 _FAR = 2.0  # Å
+_POOR_FIT = 0.4  # a local correlation
 _SAME_GDT = 0.5
 _FEW_MEMBERS = 10
 _DOUBTFUL_SHARE = 0.2  # of the residues, as in loose ends and loops
@@ -20,7 +21,7 @@ _DOUBTFUL_SHARE = 0.2  # of the residues, as in loose ends and loops
 def verdict(results: Results) -> Verdict:
     if not results.models:
         return _unfinished(results)
-    findings = [*_changes(results), *_trust(results), *results.warnings]
+    findings = [*_in_map(results), *_changes(results), *_trust(results), *results.warnings]
     return Verdict(_headline(results), _level(results), findings, list(_advice(results)), list(_key_figures(results)))
 
 
@@ -39,6 +40,8 @@ def _unfinished(results: Results) -> Verdict:
 
 
 def _headline(results: Results) -> str:
+    if _is_lost(results):
+        return "It is doubtful where the model belongs in the map"
     if results.native:
         gain = results.native.gain
         if abs(gain) < _SAME_GDT:
@@ -52,6 +55,10 @@ def _headline(results: Results) -> str:
     return f"{moved}, and is {degree} supported"
 
 
+def _is_lost(results: Results) -> bool:
+    return results.placement is not None and not results.placement.is_clear
+
+
 def _is_well_supported(model: Model) -> bool:
     """A good mean can hide a doubtful domain, or a ligand in the wrong place."""
     most_are_good = np.quantile(model.confidence, _DOUBTFUL_SHARE) >= GOOD_CONFIDENCE
@@ -60,7 +67,7 @@ def _is_well_supported(model: Model) -> bool:
 
 def _level(results: Results) -> Literal["good", "caution", "poor"]:
     best = results.models[0]
-    if _fault_count(best) or (results.has_confidence and best.mean_confidence < POOR_CONFIDENCE):
+    if _is_lost(results) or _fault_count(best) or (results.has_confidence and best.mean_confidence < POOR_CONFIDENCE):
         return "poor"
     harmed = results.native and results.native.gain <= -_SAME_GDT
     doubtful = results.warnings or not _is_well_supported(best) or any(_worsened(results))
@@ -77,6 +84,14 @@ def _key_figures(results: Results) -> Iterator[tuple[str, str]]:
     if results.has_confidence:
         yield f"{best.mean_confidence:.0f}", "confidence, of 100"
     yield f"{_fault_count(results.start)} → {_fault_count(best)}", "faults of geometry"
+
+
+def _in_map(results: Results) -> Iterator[str]:
+    if results.placement:
+        yield from results.placement.account()
+    residues = results.map.residues if results.map else []
+    if (poor := np.array([each.correlation < _POOR_FIT for each in residues])).any():
+        yield f"The map hardly supports {stretches([each.residue for each in residues], poor)}."
 
 
 def _changes(results: Results) -> Iterator[str]:
@@ -104,7 +119,9 @@ def _trust(results: Results) -> Iterator[str]:
         if interface.confidence < POOR_CONFIDENCE:
             partners = " and ".join(interface.between)
             yield f"How {partners} meet is in doubt: the confidence is {interface.confidence:.0f}."
-    if results.ensemble.members:
+    if results.map and results.map.residues:
+        yield "Confidence comes from each residue's fit to the map, and from any pLDDT and ensemble."
+    elif results.ensemble.members:
         yield "Confidence comes from the members' pLDDT and agreement. It cannot see an error that all of them share."
     else:
         yield "With no ensemble, the confidence is the start's own pLDDT."
