@@ -8,8 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from emenda.arrays import Flags, Floats
-from emenda.cryoem.assembly import Assembly, assemble, closed
+from emenda.cryoem.assembly import Assembly, assemble
 from emenda.cryoem.domains import split
+from emenda.cryoem.hinges import closed
 from emenda.cryoem.maps import Reconstruction
 from emenda.cryoem.placement import Placement, contrast_about, place
 from emenda.cryoem.rigid import Body
@@ -51,7 +52,7 @@ class Docking:
         for group in np.setdiff1d(group_of, [0]):
             atoms = group_of[model.residue_of] == group
             xyz[atoms] = superposed(xyz[atoms], self.assembly.xyz[atoms])
-        return closed(model, Assembly(xyz, group_of), self.held)
+        return closed(model, xyz, self.assembly.is_anchored, self.held)
 
 
 def dock(
