@@ -22,7 +22,7 @@ def blocks(page, *languages):
 def test_the_examples_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     prepare(tmp_path)
-    for page in ("refine.md", "refine-reference.md", "contributing.md"):
+    for page in ("refine.md", "maps.md", "refine-reference.md", "contributing.md"):
         for language, code in blocks(ROOT / "docs" / page, "sh", "python"):
             if language == "python":
                 exec(code, {})
