@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import gzip
 import io
+import lzma
 import time
 from pathlib import Path
 
@@ -53,6 +54,11 @@ def protein(path, out):
     chain = structure.subset((structure.chain_of[structure.residue_of] == 0) & structure.is_protein)
     out.write_text(pdb_text(repair(chain).structure))
     return out
+
+
+def decompressed(path, work):
+    (work / path.stem).write_bytes(lzma.decompress(path.read_bytes()))
+    return work / path.stem
 
 
 def bent_copy(native, size, seed):
@@ -170,7 +176,7 @@ def simulated_curve(structure, out):
 
 
 def kind_cases(data, work):
-    """A name, the data, a model that is right by them, and one that is wrong."""
+    """A name, the data, a model that is right by them, and perhaps one that is wrong."""
     kinase, measured = unpacked(data / "cryoem" / "adenylate_kinase.tar.xz", work), data / "measurements"
     closed = protein(kinase / "pdb1ake.pdb", work / "closed.pdb")
     opened, structure = protein(kinase / "4akeA_alg_fixed.pdb", work / "open.pdb"), read_structure(closed)
@@ -185,7 +191,10 @@ def kind_cases(data, work):
         yield f"kinase-{kind}", [table], closed, opened
     lysozyme = protein(measured / "saxs/lysozyme/6lyz.pdb", work / "lysozyme.pdb")
     yield "lysozyme-saxs", [f"saxs:{measured / 'saxs/lysozyme/lyzexp.dat'}"], lysozyme, bent_copy(lysozyme, 4, 0)
-    acbp, conditions = protein(next(measured.glob("labels/pre_acbp/1nti*")), work / "acbp.pdb"), "frequency=750,r2=12.6"
+    protease = decompressed(measured / "saxs/SASDJG5/SASDJG5.pdb.xz", work)
+    yield "protease-saxs", [f"saxs:{measured / 'saxs/SASDJG5/SASDJG5.dat'}"], protease, None
+    acbp = protein(decompressed(measured / "labels/pre_acbp/1nti.pdb.xz", work), work / "acbp.pdb")
+    conditions = "frequency=750,r2=12.6"
     files = sorted(measured.glob("labels/pre_acbp/measured/*"))
     ratios = [f"pre,site={file.stem.removeprefix('exp')},{conditions}:{file}" for file in files]
     yield "acbp-pre", [*ratios, "--tumbling-time", "2ns"], acbp, bent_copy(acbp, 4, 0)
@@ -197,17 +206,20 @@ def kind_cases(data, work):
 def phi_error(path, reference):
     """RMS, in degrees."""
     structure = read_structure(reference)
-    quartets = phi_and_psi(structure)[0][1:]
+    phi = phi_and_psi(structure)[0]
+    quartets = phi[phi[:, 0] >= 0]
     xyz = matched_coordinates(read_structure(path), structure)
     return np.degrees(np.sqrt(np.mean(wrapped(measure(xyz, quartets) - measure(structure.xyz, quartets)) ** 2)))
 
 
 def kinds(data, work, names):
-    heading("Case", "Model", "First set's misfit", "Cα RMSD from the right model, Å", "φ error, °", "Faults", "s")
+    heading("Case", "Model", "Largest set's misfit", "Cα RMSD from the right model, Å", "φ error, °", "Faults", "s")
     for name, flags, right, wrong in kind_cases(data, work):
-        for role, start in (("right", right), ("wrong", wrong)) if not names or name in names else ():
+        for role, start in (("right", right), ("wrong", wrong)):
+            if start is None or (names and name not in names):
+                continue
             run, seconds = refined(work / f"{name}-{role}", start, "--data", *flags)
-            fit, models = run.results.data[0], [start, run.models[0]]
+            fit, models = max(run.results.data, key=lambda each: each.count), [start, run.models[0]]
             rmsds = change(*(each.rmsd for each in emenda.compare(models, right)), 2)
             angles = change(*(phi_error(model, right) for model in models), 0)
             row(

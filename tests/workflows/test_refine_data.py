@@ -115,16 +115,16 @@ def test_cross_links_choose_the_one_right_pose_and_the_false_ones_are_named(cli,
     assert f"perhaps false: A:{numbers[-2][0]} - B:{numbers[-2][1]}" in out
 
 
-def test_a_curve_by_debyes_sum_draws_a_swollen_model_in_and_is_reported_as_chi_squared(tmp_path):
-    native, q = peptide(2, 18), np.linspace(0.01, 0.3, 40)
-    curve = np.array([np.sinc(each * cdist(native.xyz, native.xyz) / np.pi).mean() for each in q])
-    np.savetxt(tmp_path / "curve.dat", np.column_stack([q, curve, 0.0005 * np.sqrt(curve)]))
-    start = written(bent(native.moved(1.3 * native.xyz), 0.5, 0), tmp_path / "start.pdb")
+def test_debyes_curve_of_a_smaller_shape_draws_a_model_in_and_is_reported_as_chi_squared(tmp_path):
+    native, q = peptide(2, 18), np.linspace(0.01, 0.25, 30)
+    curve = np.array([np.sinc(0.85 * each * cdist(native.xyz, native.xyz) / np.pi).mean() for each in q])
+    np.savetxt(tmp_path / "curve.dat", np.column_stack([q, curve, 0.003 * np.sqrt(curve)]))
+    start = written(native, tmp_path / "start.pdb")
     run = emenda.refine(start, out=tmp_path / "out", data=f"saxs:{tmp_path}/curve.dat")
     [fit], [judged] = run.results.data, emenda.validate(run.models[0], data=f"saxs:{tmp_path}/curve.dat")[0].data
     assert fit.measure == "χ²" and fit.after == pytest.approx(judged.chi2, rel=0.05) and fit.after < fit.before / 3
     before, after = (read_structure(path).xyz.var(axis=0).sum() for path in (start, run.models[0]))
-    assert after < 0.96 * before
+    assert after < 0.9 * before
 
 
 def test_a_map_and_data_act_together(tmp_path):

@@ -20,7 +20,7 @@ STEPS = ((0.2, 1.0), (0.3, 0.3), (0.5, 0.1), (1.0, 0.03), (2.5, 0.015))
 _GENTLE_STEPS = 2
 _ROUNDS, _ITERATIONS = 2, 60
 _SETTLINGS = 2
-_FEWEST_GROUPS, _MANY_GROUPS = 6, 60
+_FEWEST_GROUPS, _MANY_GROUPS = 6, 12
 _STANDARD_ERRORS, _WORTHWHILE = 1.5, 0.1
 _MET = 1.0
 """The mean loss up to which data count as met: that of a χ² of about 2, since no forward model is exact."""
@@ -47,6 +47,8 @@ class Follower:
 
     def follow(self, start: Floats, rng: np.random.Generator) -> Followed | None:
         """From a relaxed (N, 3) `start`. None, if the data give no reason to move it."""
+        if self.likelihood.agrees(start):
+            return None
         weights = self.likelihood.counts
         xyz, steps = self._moved_enough(start, rng)
         if not steps:
@@ -85,7 +87,7 @@ class Follower:
         """The fewest and the most steps after which held-out data are predicted about as well as after any number."""
         likelihood, groups, counts = self.likelihood, self.likelihood.groups, self.likelihood.counts
         group_count = groups.max() + 1
-        if group_count < _FEWEST_GROUPS or not likelihood.at(start).losses.any():
+        if group_count < _FEWEST_GROUPS:
             return 0, len(STEPS)
         fold_count = 3 if group_count > _MANY_GROUPS else 5
         folds = (rng.permutation(group_count) % fold_count)[groups]

@@ -13,6 +13,7 @@ from emenda.observables.sites import Sites
 from emenda.structure.geometry.vectors import axes, lengths
 
 _KT = 0.5922  # kcal/mol, at 298 K
+_MOST_HELD, _CELL = 100, 7.0  # conformers, and Å
 _REACH = 5.0
 """In Å. Atoms that are further from every conformer are not felt."""
 
@@ -74,12 +75,23 @@ def cloud(sites: Sites, label: Label, spot: Spot, xyz: Floats) -> Cloud:
     return Cloud(centres, (weights / totals[:, None]).astype(np.float32), totals * np.exp(-lowest / _KT))
 
 
-def centres_of(sites: Sites, label: Label, spot: Spot) -> Placements:
-    """Those of `cloud`, as atoms that move with the residue."""
+def held_cloud(sites: Sites, label: Label, spot: Spot, xyz: Floats) -> tuple[Placements, Cloud]:
+    """The `cloud` of one frame (atoms, 3), and its centres as atoms that move with the residue.
+
+    Of a label with very many conformers, those that lie close together become one.
+    """
+    found = cloud(sites, label, spot, xyz[None])
     if spot.atom >= 0:
-        return Placements.of([Placement(spot.atom, spot.atom, spot.atom, (0, 0, 0), on_bisector=False)])
+        return Placements.of([Placement(spot.atom, spot.atom, spot.atom, (0, 0, 0), on_bisector=False)]), found
+    centres, weights = label.centres, found.weights[0].astype(float) + 1e-30
+    if len(centres) > _MOST_HELD:
+        cells = np.unique(centres // _CELL, axis=0, return_inverse=True)[1]
+        sums = np.column_stack([np.bincount(cells, weights * each) for each in centres.T])
+        weights = np.bincount(cells, weights).astype(float)
+        centres = sums / weights[:, None]
     ca, n, c = (sites.atoms_of[spot.residue][name] for name in ("CA", "N", "C"))
-    return Placements.of(Placement(ca, n, c, centre, on_bisector=False) for centre in label.centres.tolist())
+    placements = Placements.of(Placement(ca, n, c, centre, on_bisector=False) for centre in centres.tolist())
+    return placements, Cloud(placements.placed(xyz[None]), weights[None].astype(np.float32), found.room)
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

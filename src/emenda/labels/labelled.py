@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from emenda.arrays import Floats
-from emenda.labels.attaching import Cloud, Spot, centres_of, cloud
+from emenda.labels.attaching import Cloud, Spot, cloud, held_cloud
 from emenda.labels.conformers import Label
 from emenda.observables.kind import Backward, Differentiable, Expectations, Frames, Predictor
 from emenda.observables.settings import DataSettings
@@ -63,16 +63,15 @@ class Labelled(Predictor):
 
     def differentiable(self, near: Floats) -> Differentiable:
         """Each conformer keeps the weight that it has in `near`."""
-        held = {spot: cloud(self.sites, self.label(), spot, near[None]) for spot in frozenset().union(*self._sets)}
-        centres = {spot: centres_of(self.sites, self.label(), spot) for spot in held}
+        held = {spot: held_cloud(self.sites, self.label(), spot, near) for spot in frozenset().union(*self._sets)}
 
         def predict(xyz: Floats) -> tuple[Floats, Backward]:
             frame = xyz[None].astype(np.float32)
-            clouds = {spot: each._replace(centres=centres[spot].placed(frame)) for spot, each in held.items()}
+            clouds = {spot: each._replace(centres=centres.placed(frame)) for spot, (centres, each) in held.items()}
 
             def backward(slopes: Floats, gradient: Floats) -> None:
                 for spot, own in self.centre_slopes(xyz, clouds, slopes, gradient):
-                    centres[spot].add_gradient(xyz, own, gradient)
+                    held[spot][0].add_gradient(xyz, own, gradient)
 
             return self.values(frame, clouds)[0], backward
 

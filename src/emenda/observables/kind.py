@@ -53,6 +53,8 @@ class Kind:
     """Its forward model for a lone structure, if `predictor` needs an ensemble."""
     has_q_factor: bool = False
     """Whether the field judges it by Q."""
+    unstated_error: float = 0
+    """The forward model's own relative error, where the field's χ² leaves it out. No model is moved to fit closer."""
     has_false_ones: bool = False
     """Whether a fair share of such measurements are plainly wrong, as cross-links are."""
     is_kinetic: bool = False

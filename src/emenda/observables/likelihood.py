@@ -8,12 +8,13 @@ import numpy as np
 from emenda.arrays import Flags, Floats, Ints
 from emenda.observables.forward import ForwardModel, site_name
 from emenda.observables.kind import Backward, Differentiable, Predictor
-from emenda.observables.measurements import Measurement, curves, stated_values
+from emenda.observables.measurements import Measurement, curves, grouped, stated_values
 from emenda.reweighting.observations import violations
 
 _FREEDOM, _FREEDOM_WITH_FALSE_ONES = 4.0, 1.0
 """Of Student's t. Its long tails let a wrong measurement stay unmet, and the fewer the degrees, the longer they are."""
 _FALSE_BEYOND = 3.0  # errors
+_FAIR_CHI2_OF_CURVE = 2.0
 _STRETCHES = 15
 """About so many independent numbers are in a curve, however many points it has: its Shannon channels."""
 
@@ -46,6 +47,8 @@ class Likelihood:
     def __init__(self, forward: ForwardModel) -> None:
         self.measurements, self._forward = forward.measurements, forward
         self._measured, self._errors, self._bounds = stated_values(self.measurements)
+        unstated = self._measured * [each.kind.unstated_error for each in self.measurements]
+        self._errors = np.hypot(self._errors, unstated)
         self.may_be_false = np.array([each.kind.has_false_ones for each in self.measurements])
         self._freedom = np.where(self.may_be_false, _FREEDOM_WITH_FALSE_ONES, _FREEDOM)
         self.counts, names = np.ones(len(self.measurements)), [_group_name(each) for each in self.measurements]
@@ -58,6 +61,15 @@ class Likelihood:
     def at(self, xyz: Floats) -> Evaluation:
         """With every measurement."""
         return self.near(xyz, self.counts)(xyz)
+
+    def agrees(self, xyz: Floats) -> bool:
+        """Whether each kind in each file is within its errors. Bounds that hold are not counted."""
+        deviations = self.at(xyz).deviations
+        for rows in grouped(self.measurements, "file", "kind"):
+            chi2 = np.sum(deviations[rows] ** 2) / max(np.count_nonzero(deviations[rows]), 1)
+            if chi2 > (_FAIR_CHI2_OF_CURVE if self.measurements[rows[0]].kind.axis else 1):
+                return False
+        return True
 
     def false_ones(self, xyz: Floats) -> Flags:
         """Those that may be false, and that a conformation misses by far."""

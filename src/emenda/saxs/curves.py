@@ -169,4 +169,4 @@ def _best_solvent(
     return radii[best], contrasts[best]
 
 
-KINDS = [Kind("saxs", "", Scattering, axis="1/Å", fitted="scale and offset")]
+KINDS = [Kind("saxs", "", Scattering, axis="1/Å", fitted="scale and offset", unstated_error=0.02)]
