@@ -12,6 +12,7 @@ import io
 import lzma
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -21,13 +22,17 @@ import emenda
 from emenda.cli import main as emenda_command
 from emenda.data import read_data
 from emenda.examples.refine import bent
-from emenda.observables.agreement import q_factor
+from emenda.guides.data import DataGuide
+from emenda.observables.agreement import agreement
 from emenda.observables.forward import ForwardModel
+from emenda.selection.sampling import sampled_frames
+from emenda.simulation.checkpoints import load_checkpoint
+from emenda.simulation.protocols import PROTOCOLS
 from emenda.simulation.repair import repair
 from emenda.structure.comparison.matching import matched_coordinates
 from emenda.structure.geometry.backbone import phi_and_psi
 from emenda.structure.geometry.vectors import measure, wrapped
-from emenda.structure.reading import read_structure, read_structures
+from emenda.structure.reading import read_structure
 from emenda.structure.writing import pdb_text
 
 SEEDS = (0, 1, 2)
@@ -234,20 +239,23 @@ def kinds(data, work, names):
 
 
 def water(data, work, names):
-    """The same short run with and without the data, each judged by the mean of its own frames."""
-    heading("Protein", "Run", "Held-out Q: model 1, mean of the frames", "GDT_HA of model 1")
+    """The same short run with and without the data's forces. The frames are those of its last three quarters."""
+    heading("Protein", "Forces", "Frames' Q: fitted N-H, held out", "Model 1: held-out Q", "GDT_HA")
     for name, native, flags in nmr_sets(data, work):
         if names and name not in names:
             continue
-        start, forward = bent_copy(native, 2, 0), ForwardModel([read_data(flags[-1])], read_structure(native))
-        measured = np.array([each.value for each in forward.measurements])
-        for role, own in (("without data", []), ("with data", flags)):
-            short = ["--protocol", "explicit", "--time", "40ps", "--copies", 1]
-            run, _ = refined(work / f"water-{name}-{role}", start, *own, *short)
-            frames = np.array([each.xyz for each in read_structures(run.folder / "room_temperature.pdb")])
-            predictions = (forward.predict(xyz) for xyz in (read_structure(run.models[0]).xyz, frames))
-            q = ", ".join(f"{q_factor(each, measured):.3f}" for each in predictions)
-            row(name, role, q, f"{emenda.compare(run.models[0], native)[0].gdt_ha:.1f}")
+        start, short = bent_copy(native, 2, 0), ["--protocol", "explicit", "--time", "40ps", "--copies", 1]
+        sources = [next(each for each in flags if str(each).startswith("1d_n_hn")), flags[-1]]
+        models = [ForwardModel([read_data(source)], read_structure(native)) for source in sources]
+        for forces, pull in (("off", lambda *_: None), ("on", DataGuide.pull)):
+            with patch.object(DataGuide, "pull", pull):
+                run, _ = refined(work / f"water-{name}-{forces}", start, *flags, *short)
+            state, held_out = load_checkpoint(run.folder), run.results.data[-1]
+            frames = sampled_frames(run.folder, state, PROTOCOLS["explicit"].walk_interval)["xyz"]
+            found = [agreement(each.measurements, each.predict(frames[len(frames) // 4 :]), False) for each in models]
+            accuracy = change(*(each.gdt_ha for each in emenda.compare([start, run.models[0]], native)), 1)
+            q = ", ".join(f"{each.misfit.q:.3f}" for [each] in found)
+            row(name, forces, q, change(held_out.before, held_out.after, 3), accuracy)
 
 
 if __name__ == "__main__":

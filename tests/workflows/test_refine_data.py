@@ -115,11 +115,14 @@ def test_cross_links_choose_the_one_right_pose_and_the_false_ones_are_named(cli,
     assert f"perhaps false: A:{numbers[-2][0]} - B:{numbers[-2][1]}" in out
 
 
-def test_debyes_curve_of_a_smaller_shape_draws_a_model_in_and_is_reported_as_chi_squared(tmp_path):
-    native, q = peptide(2, 18), np.linspace(0.01, 0.25, 30)
-    curve = np.array([np.sinc(0.85 * each * cdist(native.xyz, native.xyz) / np.pi).mean() for each in q])
+def test_debyes_curve_draws_a_stretched_model_in_and_is_reported_as_chi_squared(tmp_path, monkeypatch):
+    monkeypatch.setattr("emenda.guides.following._ROUNDS", 1)
+    native, q = peptide(2, 18), np.linspace(0.01, 0.4, 30)
+    curve = np.array([np.sinc(each * cdist(native.xyz, native.xyz) / np.pi).mean() for each in q])
     np.savetxt(tmp_path / "curve.dat", np.column_stack([q, curve, 0.003 * np.sqrt(curve)]))
-    start = written(native, tmp_path / "start.pdb")
+    along = np.linalg.svd(native.xyz - native.xyz.mean(axis=0))[2][0]
+    stretched = native.xyz + 0.4 * np.outer(native.xyz[native.ca] @ along, along)[native.residue_of]
+    start = written(bent(native.moved(stretched), 0.1, 0), tmp_path / "start.pdb")
     run = emenda.refine(start, out=tmp_path / "out", data=f"saxs:{tmp_path}/curve.dat")
     [fit], [judged] = run.results.data, emenda.validate(run.models[0], data=f"saxs:{tmp_path}/curve.dat")[0].data
     assert fit.measure == "χ²" and fit.after == pytest.approx(judged.chi2, rel=0.05) and fit.after < fit.before / 3
@@ -142,13 +145,29 @@ def test_frames_in_water_follow_a_distance_that_the_start_is_far_from(tmp_path, 
     shorten(monkeypatch)
     monkeypatch.setattr("emenda.guides.data.DataGuide.move", lambda *_: [])  # so that only the dynamics can act
     start = peptide(15, 3)
-    ends, numbers = start.atoms_named("CB")[[[0, 2]]], [each.number for each in start.residues]
-    rows = f"pre_upper,{numbers[0]},CB,{numbers[2]},HB#,4\n" * 10
-    (tmp_path / "near.csv").write_text(f"kind,site,site_atom,residue,atom,value\n{rows}")
+    ends, numbers = start.atoms_named(["CB", "CZ"])[[0, 1], [0, 1]][None], [each.number for each in start.residues]
+    rows = f"pre_upper,{numbers[0]},CB,{numbers[1]},HZ,4,2\n" * 30
+    (tmp_path / "near.csv").write_text(f"kind,site,site_atom,residue,atom,value,error\n{rows}")
     settings = {"protocol": "explicit", "time": "4ps", "copies": 1, "platform": "CPU", "data": tmp_path / "near.csv"}
     run = emenda.refine(written(start, tmp_path / "start.pdb"), out=tmp_path / "out", **settings)
     frames = np.array([each.xyz for each in read_structures(run.folder / "room_temperature.pdb")])
-    assert measure(start.xyz, ends) > 7 and measure(frames, ends).mean() < 6.5
+    assert measure(start.xyz, ends) > 9 and measure(frames, ends).mean() < 6.5
+
+
+def test_what_cannot_be_used_or_met_is_named(cli, tmp_path):
+    native = peptide(2, 18)
+    start, rdcs = written(native, tmp_path / "start.pdb"), exact_rdcs(native, tmp_path / "d.csv", [0])
+    with rdcs.open("a") as stream:
+        stream.write(f"\nshift,{native.residues[3].number},CA,,,55.0,,")
+    status, _, err = cli("refine", start, "--data", rdcs, "--alignment", "local", "--out", tmp_path / "local")
+    assert (
+        status == 0
+        and "left out 1 that are of the kind shift" in err
+        and "18 rdc can judge a model, but not move it" in err
+    )
+    (tmp_path / "rg.csv").write_text("kind,value\nrh,60\n")
+    run = emenda.refine(start, out=tmp_path / "huge", data=tmp_path / "rg.csv")
+    assert "still disagree" in run.results.notes[-1] and run.results.models[0].rmsd_to_start < 0.5
 
 
 def test_couplings_are_reported_as_karplus_gives_them_and_a_wrong_residue_is_refused(cli, tmp_path):

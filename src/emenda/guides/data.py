@@ -38,17 +38,22 @@ class DataGuide(Guide):
     `resolution` is that of any map which moves the model first, in Å. The (N,) atoms that are `fixed` never move.
     """
 
+    moves_averages = True
+
     def __init__(
         self, models: Mapping[Role, ForwardModel], resolution: float | None = None, fixed: Flags | None = None
     ) -> None:
         self._models, self._likelihood = models, Likelihood(models["fit"])
         self._tether = _MAP_TETHER / resolution**2 if resolution else 0.0
         self._fixed = fixed
-        self._outcome: list[str] = []
+        self._own_notes = [
+            f"{each[0].file}: with these settings, its {len(each)} {each[0].kind} can judge a model, but not move it."
+            for each in self._likelihood.idle
+        ]
 
     @property
     def notes(self) -> list[str]:
-        return [*dict.fromkeys(line for model in self._models.values() for line in model.notes), *self._outcome]
+        return [*dict.fromkeys(line for model in self._models.values() for line in model.notes), *self._own_notes]
 
     def misfits(self, start: Structure, members: Floats) -> Floats:
         say = self._likelihood.counts.copy()
@@ -66,12 +71,14 @@ class DataGuide(Guide):
         if (followed := follower.follow(start, rng)) is None:
             self._tell("Moving the model would predict the data no better, so they leave it as it is.")
             return []
-        xyz, steps, turned = followed
+        xyz, steps, turned, is_met = followed
         distance = rmsd(xyz[model.ca], start[model.ca])
         self._tell(
             f"The data move the backbone by {distance:.2f} Å, in {steps} of {len(STEPS)} possible steps"
             + (f", and turn {turned} of the side chains." if turned else ".")
         )
+        if not is_met:
+            self._tell("The data still disagree with the model. The sample may have several shapes, or other parts.")
         if free.all() and not self._tether:
             xyz = core_superposed(xyz, start, model.ca)
         return [Candidate(xyz, "moved by the data")]
@@ -103,7 +110,7 @@ class DataGuide(Guide):
         return rows
 
     def _tell(self, outcome: str) -> None:
-        self._outcome = [outcome]
+        self._own_notes.append(outcome)
         note(outcome)
 
 

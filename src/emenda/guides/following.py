@@ -33,6 +33,8 @@ class Followed(NamedTuple):
     """How many of `STEPS` it has taken."""
     turned: int
     """How many side chains have another rotamer."""
+    is_met: bool
+    """Whether it now agrees with the data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class Follower:
             xyz, residues = turned_side_chains(self.relax.ideal.structure.moved(xyz), self.likelihood, self.free)
             xyz = self._after(min(steps, _GENTLE_STEPS), self.relaxed(xyz), weights)
             turned.update(residues)
-        return Followed(xyz, steps, len(turned))
+        return Followed(xyz, steps, len(turned), self._are_met(xyz))
 
     def relaxed(self, xyz: Floats) -> Floats:
         """A backbone that is tethered has been placed by a map, and is held firmly."""
@@ -121,7 +123,7 @@ class Follower:
             return None
         xyz = self.relaxed(xyz)
         before, after = (self.likelihood.counts @ self.likelihood.at(each).losses for each in (start, xyz))
-        return Followed(xyz, 0, len(residues)) if before > (1 + _WORTHWHILE) * after else None
+        return Followed(xyz, 0, len(residues), self._are_met(xyz)) if before > (1 + _WORTHWHILE) * after else None
 
     def _are_met(self, xyz: Floats) -> bool:
         """Those of a kind that has false ones need not be: only the others can vouch for them."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import openmm
@@ -19,6 +20,9 @@ from emenda.structure.model import Structure
 
 class Guide(ABC):
     """One experiment. Coordinates are in Å, for the N atoms of the repaired start."""
+
+    moves_averages = False
+    """Whether it also moves the best average of frames in water, whose detail is blurred."""
 
     @property
     def notes(self) -> Sequence[str]:
@@ -80,6 +84,9 @@ class Guidance:
             moved = guide.move(start.moved(candidates[0].xyz), relax, rng)
             candidates = [replace(each, is_fitted=True) for each in moved] or candidates
         return candidates
+
+    def for_averages(self) -> Self:
+        return replace(self, guides=tuple(guide for guide in self.guides if guide.moves_averages))
 
     def misfits(self, start: Structure, members: Floats) -> Floats:
         return sum((guide.misfits(start, members) for guide in self.guides), np.zeros(len(members)))

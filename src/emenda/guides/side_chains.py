@@ -7,6 +7,7 @@ from emenda.arrays import Flags, Floats
 from emenda.observables.likelihood import Likelihood
 from emenda.structure.building import rotamers_of
 from emenda.structure.chemistry.amino_acids import AMINO_ACIDS
+from emenda.structure.chemistry.connectivity import metal_sites
 from emenda.structure.model import Structure
 
 _LEAST_PULL = 1.0  # of the loss, for each Å
@@ -20,7 +21,8 @@ def turned_side_chains(model: Structure, likelihood: Likelihood, free: Flags) ->
     """(N, 3) with each side chain in any rotamer that fits the data clearly better; and those residues."""
     xyz, evaluate, turned = model.xyz.copy(), likelihood.near(model.xyz, likelihood.counts), []
     can_turn = model.is_standard & (model.residue_names != "PRO")
-    can_turn[model.residue_of[~free]] = can_turn[model.residue_of[model.links]] = False
+    for held in (~free, model.links, metal_sites(model)):
+        can_turn[model.residue_of[held]] = False
     beyond_cb = model.is_side_chain & (model.atom_names != "CB") & can_turn[model.residue_of]
     pulls = np.bincount(model.residue_of, np.linalg.norm(evaluate(xyz).gradient, axis=1) * beyond_cb)
     for residue in np.argsort(-pulls)[: min(_MOST_TRIED, np.sum(pulls > _LEAST_PULL))]:

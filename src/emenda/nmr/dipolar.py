@@ -207,6 +207,13 @@ class DipolarCouplings(Predictor):
         return {measurement: UnusableError(reason) for measurement, reason in odd.items()}
 
 
+class FoldedDipolarCouplings(DipolarCouplings):
+    """A lone model has one tensor for each medium, however unlike the first model it is."""
+
+    def _is_local(self, spread: float) -> bool:
+        return self.settings.alignment == "local"
+
+
 def _places(medium: list[Coupling]) -> str:
     lines: dict[str, list[int]] = {}
     for each in medium:
@@ -214,4 +221,14 @@ def _places(medium: list[Coupling]) -> str:
     return ", and ".join(f"{len(own)} in {file} from line {min(own)}" for file, own in lines.items())
 
 
-KINDS = [Kind("rdc", "Hz", DipolarCouplings, sites=2, needs_atoms=True, has_q_factor=True)]
+KINDS = [
+    Kind(
+        "rdc",
+        "Hz",
+        DipolarCouplings,
+        sites=2,
+        needs_atoms=True,
+        for_one_model=FoldedDipolarCouplings,
+        has_q_factor=True,
+    )
+]

@@ -8,7 +8,7 @@ import numpy as np
 from emenda.arrays import Floats
 from emenda.errors import InputError
 from emenda.observables.kind import Frames, Predictor
-from emenda.observables.measurements import Dataset, Measurement, entry
+from emenda.observables.measurements import Dataset, Measurement, UnusableError, entry
 from emenda.observables.numbering import checked_numbering
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
@@ -152,6 +152,8 @@ class ForwardModel:
         # A kind with no sites, such as a SAXS curve, is predicted from coordinates unless a table has its column.
         has_column = not measurement.sites and (kind.sites > 0 or measurement.label in self._columns)
         if kind.predictor is None or has_column:
+            if not self._is_ensemble:
+                raise UnusableError(f"are of the kind {kind}, which no model's coordinates predict")
             return self.predictors.setdefault((Tabulated, False), Tabulated(self._columns))
         if self.sites is None:
             raise InputError(

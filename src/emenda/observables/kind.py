@@ -50,7 +50,7 @@ class Kind:
     family: str = ""
     """Kinds of one family in one file share an error scale, and a prefix of this name picks them all."""
     for_one_model: type[Predictor] | None = None
-    """Its forward model for a lone structure, if `predictor` needs an ensemble."""
+    """Its forward model for a lone structure, if `predictor` suits only an ensemble."""
     has_q_factor: bool = False
     """Whether the field judges it by Q."""
     unstated_error: float = 0

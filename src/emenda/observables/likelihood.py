@@ -42,6 +42,8 @@ class Likelihood:
         Whether each is of a kind that has false ones.
     groups
         A number for each. Those with one number are no test of each other, and so are held out together.
+    idle
+        Each list of measurements whose forward model has no gradient. They count as met.
     """
 
     def __init__(self, forward: ForwardModel) -> None:
@@ -56,6 +58,9 @@ class Likelihood:
             self.counts[rows] = min(1, _STRETCHES / len(rows))
             for place, row in enumerate(sorted(rows, key=lambda row: self.measurements[row].point or 0)):
                 names[row] = f"curve {rows[0]:6} {place * _STRETCHES // len(rows):3}"
+        assert forward.sites
+        start = forward.sites.completed(forward.sites.structure.xyz[None])[0]
+        self.idle = [each.measurements for each in forward.predictors.values() if not each.differentiable(start)]
         self.groups: Ints = np.unique(names, return_inverse=True)[1]
 
     def at(self, xyz: Floats) -> Evaluation:

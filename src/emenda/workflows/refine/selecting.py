@@ -41,6 +41,10 @@ def select_models(setup: Setup, state: Checkpoint, finisher: Finisher, platform:
         raise InputError("The run's frames do not fit its start. Restore the run's folder, or choose another --out.")
     note(f"Selecting from {len(frames):,} frames.")
     candidates, selection = _candidates(frames, setup.reference, finisher.guidance, finisher.settings)
+    if setup.results.protocol != "paper":
+        guidance, best = finisher.guidance.for_averages(), candidates[0]
+        if (moved := guidance.follow(setup.reference, [best], finisher.relax, setup.results.seed)[0]) is not best:
+            candidates[0] = replace(best, xyz=moved.xyz, origin=f"{best.origin}, {moved.origin}")
     sampling = describe_sampling(frames, state, protocol).changed(platform=platform)
     touching = share_touching_images(frames, state, setup.reference.is_protein)
     results = setup.results.changed(
