@@ -5,13 +5,20 @@ python benchmarks/refine_placement.py maps DATA WORK        experimental maps, t
 python benchmarks/refine_placement.py peer DATA WORK SERVALCAT MONOMERS      the time beside Servalcat's
 """
 
+import contextlib
 import json
+import sys
 import time
+import zlib
+from pathlib import Path
 
 import numpy as np
+from refine_maps import cpu_seconds, figures, simulated_case
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
+from targets import all_targets, unpacked
 
+import emenda
 from emenda.cryoem.docking import dock
 from emenda.cryoem.maps import read_reconstruction, write_map
 from emenda.cryoem.simulated import simulated_map
@@ -21,8 +28,15 @@ from emenda.structure.comparison.matching import matched_coordinates
 from emenda.structure.confidence import StatedConfidence
 from emenda.structure.geometry.vectors import core_superposed
 from emenda.structure.reading import read_structure
+from emenda.structure.writing import pdb_text
 
-NOISE, NEIGHBOURS, NEAR = 0.2, 5, 3.0
+NOISE, NEAR = 0.2, 3.0  # of the density at an atom, and Å
+NEIGHBOURS = ("8Q6E", "8V5C", "9CYP", "8Y2U", "8QXY")
+TUNED_ON = {"T1113", "T1121", "T1123", "T1133", "T1137", "T1145", "T1180", "T0967", "T0980s1"}
+TUNED_ON |= {"1VFB", "H1072", "7b5gD", "8en0D", "8U77", "8S1J", "9FFD", *NEIGHBOURS}
+SEARCHES = [(4, "present"), (7, "present"), (4, "absent"), (4, "mirrored")]
+SEEDS = range(3)
+SERVALCAT_SETTINGS = {"default": [], "jelly body, 30 cycles": ["--jellybody", "--ncycle", 30]}
 
 
 def kept(path, function, *arguments):
@@ -85,3 +99,115 @@ def docked(start, truth, others, resolution, kind, scratch, rng):
         "placed": share_near(docking.placed.xyz[model.ca]),
         "assembled": share_near(docking.assembly.xyz[model.ca]),
     }
+
+
+def search(data, work):
+    """Every second target that was neither tuned on nor held out, from a weaker predictor's model in a random pose."""
+    targets = all_targets(data, work)
+    others = [heavy_atoms(target.native).xyz for target in targets if target.name in NEIGHBOURS]
+    unseen = [each for each in targets if not each.is_held_out and not each.name.startswith(tuple(TUNED_ON))]
+    verdicts = ("clear", "ambiguous", "doubtful", "wrong hand")
+    header = ["Map", "Cases", *verdicts, "Right", "Clear but wrong", "Near: superposed, docked", "Least change"]
+    print("|", " | ".join(header), "| Resolution found | CPU, s |\n" + "|---" * 12 + "|")
+    for resolution, kind in SEARCHES:
+        rows = []
+        for target in unseen[::2]:
+            start = target.starts.get("p50") or list(target.starts.values())[-1]
+            arguments = (start, target.native, others, resolution, kind, work / "scratch.mrc")
+            rng = np.random.default_rng(zlib.crc32(target.name.encode()))
+            rows.append(kept(work / "search" / f"{target.name}.{resolution}.{kind}.json", docked, *arguments, rng))
+        superposed, assembled = (np.array([row.get(key, 0) for row in rows]) for key in ("superposed", "assembled"))
+        said, is_right = np.array([row["verdict"] for row in rows]), assembled > superposed / 2
+        cells = [f"{resolution} Å, {kind}", len(rows), *((said == verdict).sum() for verdict in verdicts)]
+        cells += [is_right.sum(), (~is_right & (said == "clear")).sum()]
+        if is_right.any():
+            cells.append(f"{superposed[is_right].mean():.0%}, {assembled[is_right].mean():.0%}")
+            cells.append(f"{(assembled - superposed)[is_right].min():+.0%}")
+        else:
+            cells += ["", ""]
+        cells += [f"{np.median([row[key] for row in rows]):.1f}" for key in ("resolution", "seconds")]
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def judged(model, native, density, resolution):
+    [row] = emenda.validate(model, map=density, resolution=resolution)
+    found = {key: value for key, value in row.as_json().items() if isinstance(value, float)}
+    return found | (figures(model, native) if native else {})
+
+
+def refined(start, native, density, resolution, seed, out):
+    """The run is told nothing but the map. The published resolution only serves to judge it."""
+    seconds = cpu_seconds(
+        sys.executable, "-m", "emenda", "refine", start, "--map", density, "--seed", seed, "--out", out
+    )
+    results = emenda.Refinement.open(out).results
+    before, after = (judged(out / name, native, density, resolution) for name in ("start.pdb", "model_1.pdb"))
+    faults = sum(results.models[0].geometry_faults.values())
+    return {"before": before, "after": after, "seconds": seconds, "faults": faults, **results.placement.model_dump()}
+
+
+def maps(data, work):
+    measles, vp6 = (unpacked(data / "cryoem" / f"emd_{entry}.tar.xz", work) for entry in (2867, 6272))
+    model = read_structure(measles / "4uft_af3.cif")
+    for seed in SEEDS:
+        (work / f"tumbled.{seed}.pdb").write_text(
+            pdb_text(model.moved(tumbled(model.xyz, np.random.default_rng(seed))))
+        )
+    in_measles = (measles / "4uft.pdb", measles / "4uft.mrc", 4.3)
+    for name, starts, inputs in [
+        ("EMD-2867 docked", [measles / "4uft_af3.cif"] * len(SEEDS), in_measles),
+        ("EMD-2867 random", [work / f"tumbled.{seed}.pdb" for seed in SEEDS], in_measles),
+        ("EMD-6272", [vp6 / "3j9sA_af2.pdb"] * len(SEEDS), (None, vp6 / "3j9sA.mrc", 2.6)),
+    ]:
+        outs = [work / "maps" / f"{name}-{seed}" for seed in SEEDS]
+        runs = [
+            kept(out.with_suffix(".json"), refined, start, *inputs, seed, out)
+            for seed, start, out in zip(SEEDS, starts, outs, strict=True)
+        ]
+        print(f"\n{name}: the start as placed, and model 1 of each seed")
+        for key in runs[0]["after"]:
+            print(f"  {key:24}{runs[0]['before'][key]:8.2f} →", *(f"{run['after'][key]:8.2f}" for run in runs))
+        for key in ("faults", "seconds", "resolution", "over_chance", "moved"):
+            print(f"  {key:34}", *(f"{run[key]:8.1f}" for run in runs), flush=True)
+
+
+def peer(data, work, servalcat, monomers):
+    """Both get the same docked start, map and resolution."""
+    measles = unpacked(data / "cryoem" / "emd_2867.tar.xz", work)
+    folder = unpacked(data / "predictions" / "pdb2024.tar.xz", work) / "9FFD"
+    case = simulated_case(min(folder.glob("predictions/rosetta*")), next(folder.glob("native.*")), work / "9FFD")
+    for name, start, native, density, resolution in [
+        ("9FFD", case.start, case.native, case.map, case.resolution),
+        ("EMD-2867", measles / "4uft_af3.cif", measles / "4uft.pdb", measles / "4uft.mrc", 4.3),
+    ]:
+
+        def timed(model, *command, native=native, density=density, resolution=resolution):
+            return {"seconds": cpu_seconds(*command)} | judged(model, native, density, resolution)
+
+        out, inputs = work / "peer" / name, ["--map", density, "--resolution", resolution]
+        rows = {"start": {"seconds": 0} | judged(start, native, density, resolution)}
+        ours = [sys.executable, "-m", "emenda", "refine", start, *inputs, "--out", out / "emenda"]
+        rows["Emenda"] = kept(out / "emenda.json", timed, out / "emenda" / "model_1.pdb", *ours)
+        for number, (label, flags) in enumerate(SERVALCAT_SETTINGS.items()):
+            prefix = out / f"servalcat{number}"
+            theirs = [servalcat, "refine_spa_norefmac", "--model", start, *inputs, "--monlib", monomers, "-o", prefix]
+            with contextlib.chdir(out):  # it writes its log where it runs
+                record, model = prefix.with_suffix(".json"), prefix.with_suffix(".pdb")
+                rows[f"Servalcat, {label}"] = kept(record, timed, model, *theirs, *flags)
+        shown = (
+            "seconds",
+            "rmsd",
+            "gdt_ts",
+            "map_correlation",
+            "clashscore",
+            "ramachandran_favoured",
+            "rotamer_outliers",
+        )
+        print(f"\n| {name} |", " | ".join(shown), "|\n" + "|---" * 8 + "|")
+        for label, row in rows.items():
+            print(f"| {label} |", " | ".join(f"{row[key]:.2f}" for key in shown), "|", flush=True)
+
+
+if __name__ == "__main__":
+    job, *paths = sys.argv[1:]
+    {"search": search, "maps": maps, "peer": peer}[job](*(Path(path).absolute() for path in paths))
