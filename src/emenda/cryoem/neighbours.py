@@ -1,11 +1,12 @@
 """A map without the density of the molecules about a model, which would draw its loose parts in.
 
-Density belongs to whichever it is joined to by stronger density: the residues of the model that fit, or what lies far
-from every atom. This is Grady's random walker, whose chance of reaching each first is a harmonic function.
+Density belongs to whichever it is joined to by stronger density: the residues of the model that fit, or what lies too
+far from every residue to be its own. This is Grady's random walker.
 """
 
 import numpy as np
 from scipy import sparse
+from scipy.ndimage import uniform_filter1d
 from scipy.sparse.linalg import cg
 from scipy.spatial import KDTree
 
@@ -14,10 +15,11 @@ from emenda.cryoem.agreement import correlations
 from emenda.cryoem.maps import DensityMap
 from emenda.structure.model import Structure
 
-_OWN, _FOREIGN = 1.5, 10.0  # Å from the atoms
+_OWN = 1.5  # Å from the atoms
+_FITS, _STRAYS = (0.45, 0.85), (10.0, 4.0)  # a residue's correlation over the best's, and the Å that it may be off
 _FAINTEST = 0.3  # of the density at the average atom
 _LEAST_FOREIGN = 0.2  # of the model's own volume. Less is taken for a part that the model has in the wrong place.
-_FITTING = 0.8  # of the median residue's correlation
+_FITTING = 0.7  # the same share, for a residue to claim the density that it lies in
 _STEEPNESS = 4
 _LOST, _KEPT = 0.15, 0.5  # chances of reaching the model first
 
@@ -29,20 +31,26 @@ def ownership(density: DensityMap, model: Structure) -> Floats:
     strength = np.minimum(smooth.values / level, 1)
     is_dense = strength > _FAINTEST
     points = density.origin + density.spacing * np.argwhere(is_dense)
-    gaps = KDTree(model.xyz).query(points, distance_upper_bound=_FOREIGN)[0]
-    is_foreign = np.isinf(gaps) & (strength[is_dense] > 2 * _FAINTEST)
-    fits = correlations(density, model).by_residue
-    fitting = model.xyz[(fits >= min(_FITTING * np.median(fits), fits.max()))[model.residue_of]]
-    reach = max(_OWN, density.spacing)
-    is_own = np.isfinite(KDTree(fitting).query(points, distance_upper_bound=reach)[0])
-    if is_foreign.sum() <= _LEAST_FOREIGN * (gaps < reach).sum():
+    reach, is_strong = max(_OWN, density.spacing), strength[is_dense] > 2 * _FAINTEST
+    gaps = KDTree(model.xyz).query(points, distance_upper_bound=max(_STRAYS))[0]
+    if (is_strong & np.isinf(gaps)).sum() <= _LEAST_FOREIGN * (gaps < reach).sum():
         return np.ones_like(density.values)
+    fits = uniform_filter1d(correlations(density, model).by_residue, 3)
+    fits = (fits / max(np.quantile(fits, 0.8), 0.1))[model.residue_of]
+    is_own = _within(points, model.xyz[fits > _FITTING], reach)
+    strays = np.maximum(np.interp(fits, _FITS, _STRAYS).round(), 2 * reach)
+    could_be_own = np.any([_within(points, model.xyz[strays == each], each) for each in np.unique(strays)], axis=0)
+    is_foreign = is_strong & ~could_be_own
     lost = np.zeros_like(density.values)
     chances = _chances(_links(is_dense, strength), is_own, is_foreign)
     lost[is_dense] = np.interp(chances, [_LOST, _KEPT], [1, 0])
     # The faint skirts of the density go with what they surround.
     lost, dense = (density.holding(each).smoothed(0.8 * reach).values for each in (lost, is_dense.astype(np.float32)))
     return 1 - lost / (dense + 1e-3)
+
+
+def _within(points: Floats, xyz: Floats, reach: float) -> Flags:
+    return np.isfinite(KDTree(xyz).query(points, distance_upper_bound=reach)[0])
 
 
 def _links(is_dense: Flags, strength: Floats) -> sparse.csr_array:
