@@ -11,7 +11,7 @@ from emenda.cryoem.fitting import pull, rigid_fit
 from emenda.cryoem.maps import DensityMap
 from emenda.guides.guide import Guide
 from emenda.realspace.energy import Prior
-from emenda.realspace.fitting import MOST_ROUNDS, WORST_FOR_REBUILDING, Fitter
+from emenda.realspace.fitting import WORST_FOR_REBUILDING, Fitter
 from emenda.runs.progress import progress
 from emenda.selection.blind import Candidate
 from emenda.selection.differences import differing_residues
@@ -35,8 +35,8 @@ class MapGuide(Guide):
 
     def move(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
         """The model with what fits poorly built again and, if that differs, the one that was only bent to fit."""
-        with progress("Fitting into the map", 1 + MOST_ROUNDS) as bar:
-            fitter = self._fitter(model, relax)
+        fitter = self._fitter(model, relax)
+        with progress("Fitting into the map", 1 + fitter.most_rounds) as bar:
             bent = Candidate(fitter.elastic(model.xyz), "the model bent to fit the map, with nothing rebuilt")
             bar.advance()
             if self.density.resolution > WORST_FOR_REBUILDING:

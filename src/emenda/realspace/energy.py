@@ -179,7 +179,10 @@ class Fit:
     def _list_pairs(self) -> None:
         prior, xyz, free = self._prior, self._xyz, self._is_free
         cutoff = max(self._target.reach, _LEAST_CUTOFF) + _SKIN
-        near = np.flatnonzero(KDTree(xyz[free]).query(xyz, distance_upper_bound=cutoff)[0] < cutoff)
+        own = xyz[self._free]
+        near = np.flatnonzero(~free & ((xyz > own.min(axis=0) - cutoff) & (xyz < own.max(axis=0) + cutoff)).all(axis=1))
+        is_near = KDTree(own, balanced_tree=False).query(xyz[near], distance_upper_bound=cutoff)[0] < cutoff
+        near = np.concatenate([self._free, near[is_near]])
         bonded = prior.bonded.indptr.astype(int), prior.bonded.indices.astype(int)
         arguments = (xyz, near[np.argsort(xyz[near, 0])], np.full(len(xyz), cutoff / 2), *bonded)
         pairs = np.empty((30 * len(near), 2), int)

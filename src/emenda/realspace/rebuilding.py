@@ -12,10 +12,11 @@ from emenda.realspace.growing import Grower, Search
 from emenda.realspace.packing import Packer
 from emenda.realspace.register import likely_shifts, seams, stretches
 from emenda.realspace.target import KT, Target
-from emenda.structure.chemistry.amino_acids import AMINO_ACIDS
+from emenda.structure.chemistry.amino_acids import AMINO_ACIDS, CA, O
 
 _SHORTEST, _LONGEST = 4, 40  # residues grown at once
 _WIDTH = 150
+_LONG, _ROUGH_EACH, _FAR = 10, 15.0, 3.5
 _TUBES, _CAUTIONS, _ANYWHERE = (2.0, 4.0), (0.6, 1.0), 100.0
 _MOVED_CA, _MOVED_O, _TOUCHING = 1.2, 1.8, 3.0  # Å
 _THREADINGS, _MOST_TRIES, _SEAM_TRIALS = 3, 2, 3
@@ -44,6 +45,7 @@ class Rebuilder:
         self._run_of = {residue: run for run in self._runs for residue in run}
         self._failures = np.zeros(len(structure.residues))
         self._is_rebuilt = np.zeros(len(structure.residues), bool)
+        self._is_on_trial = False
         self._tried: Counter[tuple[int, int, int]] = Counter()
         self._misfits = np.zeros(len(structure.residues))
         self._assess(np.ones(len(xyz), bool))
@@ -58,12 +60,8 @@ class Rebuilder:
 
     def regrow(self, trials: int) -> float:
         """Grow so many stretches again, mostly where the fit is poor and little has been tried. Gives the gain."""
-        residues, gain = np.array(list(self._run_of), int), 0.0
-        for _ in range(trials if len(residues) else 0):
-            chances = (self._smooth_misfits() ** 2 / (1 + self._failures))[residues]
-            length = np.exp(self._rng.uniform(np.log(_SHORTEST), np.log(_LONGEST)))
-            gain += self._regrow_about(self._rng.choice(residues, p=chances / chances.sum()), round(length))
-        return gain
+        residues = np.array(list(self._run_of), int)
+        return sum(self._regrow_among(residues, _SHORTEST, _LONGEST) for _ in range(trials if len(residues) else 0))
 
     def shift_register(self) -> float:
         """Try the shifts that the side chains' density suggests. Gives the gain."""
@@ -83,10 +81,22 @@ class Rebuilder:
             total += gain
         return total
 
+    def combine(self, other: Floats) -> None:
+        """Go on from the better of this conformation and `other`, with any stretch that is better in the worse."""
+        everything = np.ones(len(other), bool)
+        found = [self._fit(xyz, everything).minimised(40) for xyz in (self.xyz, other)]
+        (self.xyz, _), (worse, _) = sorted(found, key=lambda each: each[1])
+        self._assess(everything)
+        for run in self._runs:
+            for stretch in self._differences(worse, run):
+                self._splice(worse, stretch)
+
     # Growing again
 
-    def _regrow_about(self, centre: int, length: int) -> float:
-        rng, run = self._rng, self._run_of[centre]
+    def _regrow_among(self, centres: Ints, shortest: int, longest: int) -> float:
+        rng, chances = self._rng, (self._smooth_misfits() ** 2 / (1 + self._failures))[centres]
+        centre = rng.choice(centres, p=chances / chances.sum())
+        run, length = self._run_of[centre], round(shortest * (longest / shortest) ** rng.random())
         first = centre - rng.integers(length // 4, length - length // 4)
         last = first + length
         residues = np.arange(run[0] if first < run[0] + 3 else first, (run[-1] if last > run[-1] - 3 else last) + 1)
@@ -94,9 +104,13 @@ class Rebuilder:
         band = _LONGEST if stray == _ANYWHERE and rng.random() < 0.5 else rng.choice([3, 6, 9])
         grown = self._grown(self.xyz, residues, Search(_WIDTH, band, rng.uniform(*_CAUTIONS), stray))
         self._failures[residues] += 1 / len(residues)
-        moved = np.linalg.norm((grown - self.xyz)[self._backbones[residues]], axis=-1)
-        differs = ndimage.binary_dilation((moved[:, 1] > _MOVED_CA) | (moved[:, 3] > _MOVED_O))
-        return sum(self._splice(grown, residues[own]) for own in stretches(differs))
+        return sum(self._splice(grown, stretch) for stretch in self._differences(grown, residues))
+
+    def _differences(self, other: Floats, residues: Ints) -> list[Ints]:
+        """The stretches of `residues` in which `other` differs, each with a residue on either side that does not."""
+        moved = np.linalg.norm((other - self.xyz)[self._backbones[residues]], axis=-1)
+        differs = ndimage.binary_dilation((moved[:, CA] > _MOVED_CA) | (moved[:, O] > _MOVED_O))
+        return [residues[own] for own in stretches(differs)]
 
     def _grown(self, xyz: Floats, residues: Ints, search: Search) -> Floats:
         """In either direction, but toward a free end."""
@@ -119,6 +133,9 @@ class Rebuilder:
         free |= self._atoms_of(neighbours) & structure.is_side_chain
         old, margin = self._fit(self.xyz, free), self._margin(stretch)
         xyz, energy = self._fit(self._packer.repacked(xyz, neighbours), free).minimised(25)
+        is_bold = len(stretch) >= _LONG and np.linalg.norm((xyz - self.xyz)[own], axis=1).mean() > _FAR
+        if is_bold and not self._is_on_trial and 0 < energy - old.energy < _ROUGH_EACH * len(stretch):
+            return self._mend(xyz, stretch, 1 + len(stretch) // (2 * _LONG))
         if energy > old.energy + _HOPELESS + _HOPELESS_EACH * len(stretch):
             return 0
         xyz, energy = self._fit(self._packer.repacked(xyz, stretch), free).minimised(60)
@@ -147,30 +164,35 @@ class Rebuilder:
 
     def _shift(self, run: Ints, shifts: Ints) -> float:
         """Move residues along the trace and mend the seams, and keep that if it is better."""
-        before = self.xyz, self._failures.copy(), self._misfits.copy(), self._is_rebuilt.copy()
         moved, torn, xyz = run[shifts != 0], [run[seam] for seam in seams(shifts)], self.xyz.copy()
         xyz[self._backbones[run]] = xyz[self._backbones[(run + shifts).clip(run[0], run[-1])]]
         xyz = self._packer.repacked(xyz, moved)
         for seam in torn:
             xyz = self._grown(xyz, seam, Search(_WIDTH, _LONGEST, sum(_CAUTIONS) / 2, _ANYWHERE))
-        changed, margin = np.concatenate([moved, *torn]), self._margin(moved)
-        self._failures[changed], self._is_rebuilt[changed] = 0, True
-        free = self._atoms_of(np.arange(changed.min() - 1, changed.max() + 2))
+        changed = np.concatenate([moved, *torn])
+        return self._mend(xyz, np.arange(changed.min(), changed.max() + 1), len(torn))
+
+    def _mend(self, xyz: Floats, stretch: Ints, flaws: int) -> float:
+        """Take a rough new `stretch` on trial, grow its worst places again, and keep it if it is then better."""
+        before = self.xyz, self._failures.copy(), self._misfits.copy(), self._is_rebuilt.copy()
+        free, margin = self._atoms_of(np.arange(stretch[0] - 1, stretch[-1] + 2)), self._margin(stretch)
+        self._failures[stretch], self._is_rebuilt[stretch], self._is_on_trial = 0, True, True
 
         def gain_from(xyz: Floats) -> float:
-            self.xyz, _ = self._fit(self._packer.repacked(xyz, moved), free).minimised(60)
+            self.xyz, _ = self._fit(self._packer.repacked(xyz, stretch), free).minimised(60)
+            self._assess(free)
             differs = (self.xyz != before[0]).any(axis=1)
             return self._fit(before[0], differs).energy - self._fit(self.xyz, differs).energy
 
-        if (gain := gain_from(xyz)) > -_ROUGH_SEAM * len(torn):
-            for seam in torn * _SEAM_TRIALS:
-                self._regrow_about(self._rng.choice(seam), len(seam) + int(self._rng.integers(6)))
+        if (gain := gain_from(xyz)) > -_ROUGH_SEAM * flaws:
+            for _ in range(_SEAM_TRIALS * flaws):
+                self._regrow_among(stretch, 6, 14)
             gain = gain_from(self.xyz)
-        if gain < margin or self._support(self.xyz, moved) < _LEAST_SUPPORT:
-            self.xyz, self._failures, self._misfits, self._is_rebuilt = before
-            return 0
-        self._assess(free)
-        return gain
+        self._is_on_trial = False
+        if gain > margin and self._support(self.xyz, stretch) > _LEAST_SUPPORT:
+            return gain
+        self.xyz, self._failures, self._misfits, self._is_rebuilt = before
+        return 0
 
     # Judging
 

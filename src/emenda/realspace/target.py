@@ -18,7 +18,7 @@ from emenda.structure.model import Structure
 
 KT = 2.5  # kJ/mol
 
-_REACH_PER_RESOLUTION = 1.15
+_REACH_PER_RESOLUTION = 1.05
 _WEIGHT = 2.0 * KT
 _MARGIN, _MASK_WIDTH, _SCALE_WIDTH = 12.0, 2.0, 6.0  # Å
 _SHELLS = 14
