@@ -20,7 +20,7 @@ from emenda.structure.model import Structure
 WORST_FOR_REBUILDING = 5.0
 """In Å. A coarser map shows neither side chains nor the path of a loop."""
 
-_BLURRED, _SHARPENING = (10.0, 6.5, 4.0), 1.3  # Å, and the least step; blurred maps pull from further away
+_BLURRED, _SHARPENING = (7.5, 4.0), 1.3  # Å, and the least step; blurred maps pull from further away
 _FINEST_SEARCH = 3.2  # Å; in a sharper map, a chain that is grown by coarse steps would miss the peaks
 _NETWORK_REACH, _NETWORK_WIDTH, _NETWORK_DEPTH = 7.0, 1.0, 1.0 * KT
 _KNOTS = ("CA", "O", "CB", "CG", "CG1", "CZ")
@@ -64,12 +64,14 @@ class Fitter:
             while rounds > 0 and quiet < _PATIENCE:
                 rebuilder.settle()
                 gain = rebuilder.regrow(self._trials) + rebuilder.shift_register()
-                rounds, quiet = rounds - 1, quiet + 1 if gain < _QUIET_GAIN * count else 0
+                rounds, quiet = rounds - 1, quiet + 1 if gain <= _QUIET_GAIN * count else 0
                 after_round()
+            rebuilder.restore_unseen(xyz)
             is_settled = not differing_residues(self.start, rebuilder.xyz, best).any()
             if best is not xyz:
                 rebuilder.combine(best)
-            rebuilder.settle()
+                rebuilder.settle()
+                rebuilder.restore_unseen(xyz)
             best = rebuilder.xyz
             if is_settled:
                 break

@@ -14,16 +14,18 @@ from emenda.realspace.register import likely_shifts, seams, stretches
 from emenda.realspace.target import KT, Target
 from emenda.structure.chemistry.amino_acids import AMINO_ACIDS, CA, O
 
-_SHORTEST, _LONGEST = 4, 40  # residues grown at once
-_WIDTH = 150
-_LONG, _ROUGH_EACH, _FAR = 10, 15.0, 3.5
-_TUBES, _CAUTIONS, _ANYWHERE = (2.0, 4.0), (0.6, 1.0), 100.0
-_MOVED_CA, _MOVED_O, _TOUCHING = 1.2, 1.8, 3.0  # Å
-_THREADINGS, _MOST_TRIES, _SEAM_TRIALS = 3, 2, 3
+_SHORTEST, _LONG, _LONGEST = 4, 10, 40  # residues grown at once
+_WIDTH, _BANDS, _CAUTIONS = 150, (3, 6, 9), (0.6, 1.0)
+_THREADINGS, _MOST_TRIES, _TRIALS_PER_FLAW = 3, 2, 3
+_SEEN, _WELL_SEEN = 0.6, 0.75  # of the density that a backbone should have
+_NOISE_MARGIN = 1.5  # times the typical residue's misfit
+# In Å.
+_STRAYS, _ANYWHERE = (2.0, 4.0), 100.0
+_MOVED_CA, _MOVED_O, _FAR, _TOUCHING = 1.2, 1.8, 3.5, 3.0
 # In kJ/mol.
-_MARGIN, _HOPELESS, _HOPELESS_EACH, _ROUGH_SEAM, _WORST_TORSIONS = 2 * KT, 60.0, 4.0, 250.0, 6 * KT
-_LEAST_SUPPORT = 0.5
-_NOISE_MARGIN = 1.5
+_MARGIN, _WORST_TORSIONS = 2 * KT, 6 * KT
+_HOPELESS, _HOPELESS_EACH = 60.0, 4.0  # a deficit that minimising on will not make up, and more for each residue
+_ROUGH_FLAW, _ROUGH_EACH = 250.0, 15.0  # one that mending might, for each flaw or each residue
 
 
 class Rebuilder:
@@ -91,6 +93,13 @@ class Rebuilder:
             for stretch in self._differences(worse, run):
                 self._splice(worse, stretch)
 
+    def restore_unseen(self, start: Floats) -> None:
+        """Where the map shows nothing, go back to `start`: noise is no reason to change it."""
+        for run in self._runs:
+            for stretch in self._differences(start, run):
+                if not self._is_seen(self.xyz, start, stretch):
+                    self.xyz = np.where(self._atoms_of(stretch)[:, None], start, self.xyz)
+
     # Growing again
 
     def _regrow_among(self, centres: Ints, shortest: int, longest: int) -> float:
@@ -100,8 +109,8 @@ class Rebuilder:
         first = centre - rng.integers(length // 4, length - length // 4)
         last = first + length
         residues = np.arange(run[0] if first < run[0] + 3 else first, (run[-1] if last > run[-1] - 3 else last) + 1)
-        stray = rng.choice([*_TUBES, _ANYWHERE])
-        band = _LONGEST if stray == _ANYWHERE and rng.random() < 0.5 else rng.choice([3, 6, 9])
+        stray = rng.choice([*_STRAYS, _ANYWHERE])
+        band = _LONGEST if stray == _ANYWHERE and rng.random() < 0.5 else rng.choice(_BANDS)
         grown = self._grown(self.xyz, residues, Search(_WIDTH, band, rng.uniform(*_CAUTIONS), stray))
         self._failures[residues] += 1 / len(residues)
         return sum(self._splice(grown, stretch) for stretch in self._differences(grown, residues))
@@ -124,7 +133,7 @@ class Rebuilder:
         """Take `stretch` from `grown`, if that is better once both it and the old one are minimised."""
         structure, own = self._structure, self._atoms_of(stretch)
         xyz = np.where(own[:, None], grown, self.xyz)
-        if self._support(xyz, stretch) < _LEAST_SUPPORT:
+        if not self._is_seen(xyz, self.xyz, stretch):
             return 0
         touched = np.concatenate(KDTree(self.xyz).query_ball_point(xyz[own], _TOUCHING)).astype(int)
         neighbours = np.unique(structure.residue_of[touched[structure.is_side_chain[touched] & ~own[touched]]])
@@ -142,7 +151,7 @@ class Rebuilder:
         if energy > old.energy - margin:
             return 0
         self.xyz, before = old.minimised(30)
-        if energy > before - margin:
+        if energy > before - margin - self._idle_gain(xyz, self.xyz, stretch):
             return 0
         self.xyz, self._failures[stretch], self._is_rebuilt[stretch] = xyz, 0, True
         self._assess(free)
@@ -184,12 +193,14 @@ class Rebuilder:
             differs = (self.xyz != before[0]).any(axis=1)
             return self._fit(before[0], differs).energy - self._fit(self.xyz, differs).energy
 
-        if (gain := gain_from(xyz)) > -_ROUGH_SEAM * flaws:
-            for _ in range(_SEAM_TRIALS * flaws):
+        if (gain := gain_from(xyz)) > -_ROUGH_FLAW * flaws:
+            for _ in range(_TRIALS_PER_FLAW * flaws):
                 self._regrow_among(stretch, 6, 14)
             gain = gain_from(self.xyz)
         self._is_on_trial = False
-        if gain > margin and self._support(self.xyz, stretch) > _LEAST_SUPPORT:
+        if gain > margin + self._idle_gain(self.xyz, before[0], stretch) and self._is_seen(
+            self.xyz, before[0], stretch
+        ):
             return gain
         self.xyz, self._failures, self._misfits, self._is_rebuilt = before
         return 0
@@ -210,10 +221,24 @@ class Rebuilder:
     def _smooth_misfits(self) -> Floats:
         return np.maximum(ndimage.gaussian_filter1d(self._misfits, 1.5), 0.1)
 
-    def _support(self, xyz: Floats, residues: Ints) -> float:
-        """The density at the backbone of `residues`, as a share of what it should have."""
-        atoms = self._backbones[residues].ravel()
-        return float(self._target.at(xyz[atoms]).sum() / self._grower.expected[atoms].sum())
+    def _is_seen(self, xyz: Floats, old: Floats, stretch: Ints) -> bool:
+        """Whether the map shows `stretch` as it is in `xyz`: on the whole, or in clearly more residues than `old`."""
+        atoms = self._backbones[stretch]
+        new, before = (
+            self._target.at(each[atoms.ravel()]).reshape(-1, 4).sum(axis=1) / self._grower.expected[atoms].sum(axis=1)
+            for each in (xyz, old)
+        )
+        return bool(new.mean() > _SEEN or (new > _WELL_SEEN).sum() >= (before > _WELL_SEEN).sum() + _SHORTEST)
+
+    def _idle_gain(self, xyz: Floats, old: Floats, stretch: Ints) -> float:
+        """The part of a gain that explains no density: residues that are better left out cost less, but still cost."""
+        target, atoms = self._target, self._atoms_of(stretch)
+        residues, weights = self._structure.residue_of[atoms] - stretch[0], target.weight * target.atom_weights[atoms]
+        new, before = (
+            np.maximum(np.bincount(residues, weights * (target.due(each, atoms) - 2 * target.at(each[atoms]))), 0)
+            for each in (xyz, old)
+        )
+        return max(float(before.sum() - new.sum()), 0)
 
     def _margin(self, residues: Ints) -> float:
         """The least gain that counts. To leave the start takes more than noise could give, by the typical misfit."""
