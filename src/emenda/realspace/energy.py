@@ -15,7 +15,7 @@ from emenda.restraints.terms import Terms
 from emenda.simulation.cpu import listed
 from emenda.simulation.minimiser.kernels import near_pairs
 from emenda.simulation.minimiser.lbfgs import minimise
-from emenda.simulation.regularising import geometry_energy
+from emenda.simulation.regularising import lasting_terms
 from emenda.structure.geometry.ideal import IdealGeometry
 from emenda.structure.geometry.vectors import measure, wrapped
 from emenda.structure.stereochemistry.torsions import backbone_torsions, side_chain_torsions
@@ -66,7 +66,7 @@ class Prior:
     @classmethod
     def of(cls, ideal: IdealGeometry, fixed: Flags | None = None) -> Self:
         structure, count = ideal.structure, len(ideal.structure.xyz)
-        geometry = geometry_energy(ideal, structure.xyz, np.zeros(count))
+        bonds, angles, dihedrals, contacts = lasting_terms(ideal)
         n, ca, c, o = structure.atoms_named(["N", "CA", "C", "O"]).T
         amides, carbonyls = np.full((count, 2), -1), np.full(count, -1)
         after = structure.amino_acids[np.roll(structure.linked, 1)[structure.amino_acids]]
@@ -83,15 +83,14 @@ class Prior:
         is_flat = structure.bonds.valences > np.bincount(structure.bonds.pairs.ravel(), minlength=count)
         radii[is_flat & (structure.elements == "C")] = _FLAT_CARBON_RADIUS
         radii[structure.is_metal] = _METAL_RADIUS
-        bonded = geometry.contacts.bonded
         return cls(
             ideal,
             np.ones(count, bool) if fixed is None else ~fixed,
-            geometry.bonds,
-            geometry.angles,
-            geometry.dihedrals.where(np.arange(len(geometry.dihedrals.atoms))[::-1] >= len(ideal.omegas)),
-            bonded,
-            np.column_stack(sparse.triu(bonded, k=1).nonzero()).astype(int),
+            bonds,
+            angles,
+            dihedrals,
+            contacts.bonded,
+            np.column_stack(sparse.triu(contacts.bonded, k=1).nonzero()).astype(int),
             radii,
             np.isin(structure.elements, ["N", "O"]),
             amides,
@@ -182,13 +181,8 @@ class Fit:
         own = xyz[self._free]
         near = np.flatnonzero(~free & ((xyz > own.min(axis=0) - cutoff) & (xyz < own.max(axis=0) + cutoff)).all(axis=1))
         is_near = KDTree(own, balanced_tree=False).query(xyz[near], distance_upper_bound=cutoff)[0] < cutoff
-        near = np.concatenate([self._free, near[is_near]])
-        bonded = prior.bonded.indptr.astype(int), prior.bonded.indices.astype(int)
-        arguments = (xyz, near[np.argsort(xyz[near, 0])], np.full(len(xyz), cutoff / 2), *bonded)
-        pairs = np.empty((30 * len(near), 2), int)
-        if (count := near_pairs(*arguments, pairs)) > len(pairs):
-            near_pairs(*arguments, pairs := np.empty((count, 2), int))
-        pairs = pairs[:count][free[pairs[:count, 0]] | free[pairs[:count, 1]]]
+        pairs = near_pairs(xyz, np.append(self._free, near[is_near]), np.full(len(xyz), cutoff / 2), prior.bonded)
+        pairs = pairs[free[pairs[:, 0]] | free[pairs[:, 1]]]
         a, b = pairs.T
         is_polar = prior.is_polar[a] & prior.is_polar[b]
         contacts = np.append(

@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 
 from emenda.arrays import Flags, Floats
 from emenda.cryoem.maps import DensityMap
+from emenda.cryoem.simulated import gaussian
 from emenda.structure.model import Structure
 
 KT = 2.5  # kJ/mol
@@ -56,16 +57,15 @@ class Target:
         density, weights = density.cropped(model.xyz, _MARGIN), _atom_weights(model)
         spacing, reach = density.spacing, _REACH_PER_RESOLUTION * resolution
         shape = tuple(2 * fft.next_fast_len(size // 2 + 2, real=True) for size in density.values.shape)
-        axes = np.meshgrid(*map(fft.fftfreq, shape[:2]), fft.rfftfreq(shape[2]), indexing="ij", sparse=True)
-        frequency = (np.sqrt(sum(axis**2 for axis in axes)) / spacing).astype(np.float32)
-        spread = _spread((model.xyz - density.origin) / spacing, weights, shape)
+        grid = density.holding(np.zeros(shape, np.float32))
+        frequency, spread = grid.frequencies(), grid.spread(model.xyz, weights).values
         atoms, observed = fft.rfftn(spread), fft.rfftn(density.values.astype(np.float32), shape)
 
         def blurred(spectrum: Floats, width: float) -> Floats:
-            return fft.irfftn(spectrum * np.exp(-2 * (np.pi * width * frequency) ** 2), shape)
+            return fft.irfftn(spectrum * gaussian(frequency, width), shape)
 
         # Spreading over the corners of a cell has blurred the atoms already.
-        expected = atoms * _kernel_spectrum(frequency, reach) * np.exp((np.pi * spacing * frequency) ** 2 / 3)
+        expected = atoms * _kernel_spectrum(frequency, reach) / gaussian(frequency, spacing / 6**0.5)
         expected /= spacing**3
         mask = np.minimum(blurred(atoms, _MASK_WIDTH) / spacing**3 / 0.01, 1)  # a protein has 0.06 atoms in an Å³
         masked = fft.rfftn(mask * fft.irfftn(observed, shape))
@@ -73,12 +73,13 @@ class Target:
 
         # Parts that move, or are only sometimes there, have weaker density.
         seen, due = (
-            blurred(fft.rfftn(spread * np.maximum(grid, 0)), _SCALE_WIDTH)
-            for grid in (values, fft.irfftn(expected, shape))
+            blurred(fft.rfftn(spread * np.maximum(each, 0)), _SCALE_WIDTH)
+            for each in (values, fft.irfftn(expected, shape))
         )
         mean, prior = seen.sum() / due.sum(), 0.05 * due.max()
+        # A model that fits poorly sees too little everywhere, so only half of the mean is made up for.
         values /= np.maximum((seen + prior * mean) / (due + prior), _LEAST_SCALE * mean) / mean**0.5
-        for axis, size in enumerate(shape):
+        for axis, size in enumerate(shape):  # a finer grid, for cheap interpolation
             values = 1.5 * fft.irfft(fft.rfft(values, axis=axis), size * 3 // 2, axis=axis)
         values = np.ascontiguousarray(values, np.float32)
         return cls(values, density.origin, spacing / 1.5, reach, weight * _WEIGHT, weights)
@@ -106,15 +107,6 @@ def _atom_weights(model: Structure) -> Floats:
     for element, weight in _ELEMENT_WEIGHTS.items():
         weights[model.elements == element] *= weight
     return np.where(model.is_metal, _METAL_WEIGHT, weights)
-
-
-def _spread(places: Floats, weights: Floats, shape: tuple[int, ...]) -> Floats:
-    """A grid on which each atom's weight is shared among the corners of its cell."""
-    grid = np.zeros(shape, np.float32)
-    for corner in np.ndindex(2, 2, 2):
-        points = np.floor(places).astype(int) + corner
-        np.add.at(grid, tuple((points % shape).T), weights * (1 - np.abs(points - places)).prod(axis=1))
-    return grid
 
 
 def _kernel_spectrum(frequency: Floats, reach: float) -> Floats:

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from emenda.arrays import Floats, Ints
-from emenda.simulation.cpu.simd import add_at, cross, dot, inlined, kernel, point, point_at
+from emenda.simulation.cpu.listed import dihedral_at
+from emenda.simulation.cpu.simd import add_at, dot, inlined, kernel, point, point_at
 
 # An amide's acceptor belongs at N + _BEYOND_N (2 N - C - Cα), and a carbonyl's donor at O + _BEYOND_O (O - C).
 _BEYOND_N, _BEYOND_O = 2.15, 2.36
@@ -131,9 +132,5 @@ def ramachandran_terms(xyz: Floats, gradient: Floats, rows: Ints, tables: Floats
 @inlined
 def _dihedral(xyz: Floats, a: int, b: int, c: int, d: int) -> tuple[float, Any]:
     """The angle, and its gradient at each atom."""
-    second, third = point_at(xyz, b), point_at(xyz, c)
-    first_bond, axis, last_bond = point_at(xyz, a) - second, third - second, third - point_at(xyz, d)
-    m, n, length = cross(first_bond, axis), cross(axis, last_bond), math.sqrt(dot(axis, axis))
-    first, last = length / max(dot(m, m), 1e-12) * m, -length / max(dot(n, n), 1e-12) * n
-    shared = (dot(first_bond, axis) * first - dot(last_bond, axis) * last) / (length * length)
-    return math.atan2(dot(first_bond, n) * length, dot(m, n)), (first, shared - first, -1 * (shared + last), last)
+    cosine, sine, gradients = dihedral_at(xyz, a, b, c, d)
+    return math.atan2(sine, cosine), gradients

@@ -59,13 +59,14 @@ def faulty_atoms(ideal: IdealGeometry, xyz: Floats, free: Flags) -> Flags:
 
 def geometry_energy(ideal: IdealGeometry, target: Floats, stiffness: Floats) -> Energy:
     """Of the heavy atoms: ideal geometry, metal sites as they were given, repulsion, and tethers to `target`."""
-    bonds, angles, dihedrals, contacts = _lasting_terms(ideal)
+    bonds, angles, dihedrals, contacts = lasting_terms(ideal)
     dihedrals = dihedrals.joined(Terms.of(*ideal.peptides(target), _PEPTIDE))
     return Energy(bonds, angles, dihedrals, contacts, _OVERLAP, np.full(len(target), _REPULSION), target, stiffness)
 
 
 @lru_cache(maxsize=1)
-def _lasting_terms(ideal: IdealGeometry) -> tuple[Terms, Terms, Terms, Contacts]:
+def lasting_terms(ideal: IdealGeometry) -> tuple[Terms, Terms, Terms, Contacts]:
+    """The bonds, angles and dihedrals of `geometry_energy` but for the peptides' planes, and its contacts."""
     structure, given = ideal.structure, ideal.structure.xyz
     site = site_shape(structure, ideal.coordination.atoms)
     # A dihedral along a straight run of atoms, as in an azide, means nothing.

@@ -79,26 +79,30 @@ def angle_terms(xyz: Floats, forces: Floats, atoms: Ints, parameters: Floats, sc
 
 @kernel
 def dihedral_terms(form: int, xyz: Floats, forces: Floats, atoms: Ints, parameters: Floats, scale: float) -> float:
-    """Terms of one `form`, whose parameters `_of_dihedral` names. The forces are Blondel and Karplus's (1996)."""
+    """Terms of one `form`, whose parameters `_of_dihedral` names."""
     energy = 0.0
     for term in range(len(atoms)):
-        second, third = point_at(xyz, atoms[term, 1]), point_at(xyz, atoms[term, 2])
-        first_bond, axis = point_at(xyz, atoms[term, 0]) - second, third - second
-        last_bond = third - point_at(xyz, atoms[term, 3])
-        m, n = cross(first_bond, axis), cross(axis, last_bond)
-        mm, nn, length = max(dot(m, m), 1e-12), max(dot(n, n), 1e-12), math.sqrt(dot(axis, axis))
-        inverse_mn = 1 / math.sqrt(mm * nn)
-        cosine, sine = dot(m, n) * inverse_mn, dot(first_bond, n) * length * inverse_mn
+        cosine, sine, gradients = dihedral_at(xyz, atoms[term, 0], atoms[term, 1], atoms[term, 2], atoms[term, 3])
         value, slope = _of_dihedral(form, cosine, sine, parameters[term])
         energy += value
-        torque = scale * slope * length * inverse_mn * inverse_mn
-        on_first, on_last = -torque * nn * m, torque * mm * n
-        shared = (dot(first_bond, axis) * on_first - dot(last_bond, axis) * on_last) * (1 / dot(axis, axis))
-        add_at(forces, atoms[term, 0], on_first)
-        add_at(forces, atoms[term, 1], shared - on_first)
-        add_at(forces, atoms[term, 2], -1 * (shared + on_last))
-        add_at(forces, atoms[term, 3], on_last)
+        for place in range(4):
+            add_at(forces, atoms[term, place], -scale * slope * gradients[place])
     return scale * energy
+
+
+@inlined
+def dihedral_at(xyz: Floats, a: int, b: int, c: int, d: int) -> tuple[float, float, Any]:
+    """The cosine and sine of four atoms' dihedral, and its gradient at each (Blondel and Karplus 1996)."""
+    second, third = point_at(xyz, b), point_at(xyz, c)
+    first_bond, axis, last_bond = point_at(xyz, a) - second, third - second, third - point_at(xyz, d)
+    m, n = cross(first_bond, axis), cross(axis, last_bond)
+    mm, nn, length = max(dot(m, m), 1e-12), max(dot(n, n), 1e-12), math.sqrt(dot(axis, axis))
+    inverse_mn = 1 / math.sqrt(mm * nn)
+    factor = length * inverse_mn * inverse_mn
+    first, last = factor * nn * m, -factor * mm * n
+    shared = (dot(first_bond, axis) * first - dot(last_bond, axis) * last) * (1 / dot(axis, axis))
+    gradients = first, shared - first, -1 * (shared + last), last
+    return dot(m, n) * inverse_mn, dot(first_bond, n) * length * inverse_mn, gradients
 
 
 @inlined

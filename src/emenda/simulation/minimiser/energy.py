@@ -100,12 +100,8 @@ class Problem:
     def _list_contacts(self) -> tuple[Ints, Floats, Floats]:
         energy, contacts = self._energy, self._energy.contacts
         radii = contacts.radii - energy.overlap / 2
-        bonded = (contacts.bonded.indptr.astype(int), contacts.bonded.indices.astype(int))
-        arguments = (self._xyz, np.argsort(self._xyz[:, 0]), radii + _SKIN / 2, *bonded)
-        pairs = np.empty((8 * len(radii), 2), int)
-        if (count := kernels.near_pairs(*arguments, pairs)) > len(pairs):
-            kernels.near_pairs(*arguments, pairs := np.empty((count, 2), int))
-        pairs = pairs[:count][self._moves[pairs[:count, 0]] | self._moves[pairs[:count, 1]]]
+        pairs = kernels.near_pairs(self._xyz, np.arange(len(radii)), radii + _SKIN / 2, contacts.bonded)
+        pairs = pairs[self._moves[pairs[:, 0]] | self._moves[pairs[:, 1]]]
         first, second = pairs.T
         limits = radii[first] + radii[second] - _HYDROGEN_BOND_OVERLAP * contacts.can_hydrogen_bond(pairs)
         return pairs, limits, np.maximum(energy.repulsion[first], energy.repulsion[second])

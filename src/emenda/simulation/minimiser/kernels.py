@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numba import njit
+from scipy import sparse
 
 from emenda.arrays import Floats, Ints
 from emenda.structure.geometry.triples import add, between, cross, dot
@@ -57,8 +58,17 @@ def pass_on_gradient(xyz: Floats, atoms: Ints, weights: Floats, gradient: Floats
             add(gradient, parent, turning, -weights[term, 2])
 
 
+def near_pairs(xyz: Floats, atoms: Ints, reach: Floats, bonded: sparse.csr_array) -> Ints:
+    """(P, 2) The pairs among `atoms` that are within the sum of their (N,) `reach`, and are not `bonded`."""
+    arguments = (xyz, atoms[np.argsort(xyz[atoms, 0])], reach, bonded.indptr.astype(int), bonded.indices.astype(int))
+    pairs = np.empty((30 * len(atoms), 2), int)
+    if (count := _near_pairs(*arguments, pairs)) > len(pairs):
+        _near_pairs(*arguments, pairs := np.empty((count, 2), int))
+    return pairs[:count]
+
+
 @_compiled
-def near_pairs(xyz: Floats, order: Ints, reach: Floats, row_starts: Ints, bonded: Ints, pairs: Ints) -> int:
+def _near_pairs(xyz: Floats, order: Ints, reach: Floats, row_starts: Ints, bonded: Ints, pairs: Ints) -> int:
     """Count the pairs that are within the sum of their `reach`, and put as many as fit in `pairs`.
 
     `order` sorts the atoms along x. `row_starts` and `bonded` are the sparse rows of the pairs to leave out.
