@@ -51,6 +51,14 @@ def experimental_cases(data, work):
             yield Case(group, start.stem, start, folder / "native.pdb", folder / "map.mrc", resolution)
 
 
+def kinase_case(data, work):
+    """The open form of adenylate kinase, in a map of the closed one."""
+    folder = unpacked(data / "cryoem" / "adenylate_kinase.tar.xz", work)
+    closed, native = read_structure(folder / "pdb1ake.pdb"), folder / "closed.pdb"
+    native.write_text(pdb_text(closed.subset((closed.chain_of[closed.residue_of] == 0) & closed.is_protein)))
+    return Case("Adenylate kinase, tuned on", "4ake", folder / "4akeA_alg_fixed.pdb", native, folder / "1ake.mrc", 5.0)
+
+
 def simulated_cases(data, work):
     """Each single-chain target that has a first model under GDT_TS 80 gives the best such model.
 
@@ -70,7 +78,8 @@ def simulated_cases(data, work):
 
 def simulated_case(start, native, folder):
     """The start is cut to the native's range and superposed on it. Residues that the native lacks have no density."""
-    case = Case("Simulated", folder.name, *(folder / name for name in ("start.pdb", "native.pdb", "map.mrc")), 4.0)
+    files = (folder / name for name in ("start.pdb", "native.pdb", "map.mrc"))
+    case = Case("Simulated, unseen", folder.name, *files, SIMULATED_RESOLUTION)
     if not case.map.exists():
         folder.mkdir(parents=True, exist_ok=True)
         start, native = read_structure(start), read_structure(native)
@@ -165,7 +174,7 @@ def print_table(cases, runs):
 if __name__ == "__main__":
     data, work = Path(sys.argv[1]), Path(sys.argv[2])
     (runs := work / "runs").mkdir(parents=True, exist_ok=True)
-    cases = [*experimental_cases(data, work), *simulated_cases(data, work)]
+    cases = [*experimental_cases(data, work), *simulated_cases(data, work), kinase_case(data, work)]
     for seed in sys.argv[3:]:
         for case in cases:
             if not (record := runs / f"{case.name}.{seed}.json").exists():
