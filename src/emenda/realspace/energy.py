@@ -101,11 +101,14 @@ class Prior:
             _chis(ideal),
         )
 
-    def ramachandran_costs(self, xyz: Floats) -> Floats:
-        """(K, n) Those of each of `backbones`, by each of the tables."""
-        rows, size = self.backbones, self.tables.shape[1]
-        phi, psi = ((measure(xyz, rows[:, k : k + 4]) / (2 * np.pi) + 0.5) * size % size for k in (0, 1))
-        return self.tables[:, phi.astype(int), psi.astype(int)]
+    def ramachandran_costs(self, xyz: Floats) -> tuple[Floats, Ints]:
+        """(K, R) The cost of each residue's φ and ψ by each table, or 0 if it has none; and (R,) its own table."""
+        structure, rows, size = self.ideal.structure, self.backbones, self.tables.shape[1]
+        phi, psi = (((measure(xyz, rows[:, k : k + 4]) / (2 * np.pi) + 0.5) * size).astype(int) % size for k in (0, 1))
+        count, own = len(structure.residues), structure.residue_of[rows[:, 2]]
+        costs, tables = np.zeros((len(self.tables), count)), np.zeros(count, int)
+        costs[:, own], tables[own] = self.tables[:, phi, psi], rows[:, 5]
+        return costs, tables
 
     def torsions(self, xyz: Floats, free: Flags) -> tuple[Terms, float]:
         """Springs to the nearest rotamers and peptide planes, for the `free` atoms; and what those choices cost."""

@@ -56,9 +56,8 @@ class Fitter:
         """
         best, rounds, count = xyz, self.most_rounds, len(self.start.amino_acids)
         while rounds > 0:
-            rebuilder = Rebuilder(
-                self.prior, self._target(best, max(self.density.resolution, _FINEST_SEARCH)), xyz, rng
-            )
+            target = self._target(best, max(self.density.resolution, _FINEST_SEARCH))
+            rebuilder = Rebuilder(self.prior, target, xyz, rng)
             rebuilder.settle()
             quiet = 0
             while rounds > 0 and quiet < _PATIENCE:

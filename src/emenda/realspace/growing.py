@@ -83,11 +83,13 @@ class _Paths:
 class Grower:
     """For one molecule in one map."""
 
-    def __init__(self, prior: Prior, target: Target, packer: Packer, rng: np.random.Generator) -> None:
+    def __init__(
+        self, prior: Prior, target: Target, packer: Packer, expected: Floats, rng: np.random.Generator
+    ) -> None:
+        """`expected` is (N,): the density that each atom should have."""
         self._target, self._packer, self._rng = target, packer, rng
         self._structure = structure = prior.ideal.structure
-        self.expected = _own_density(prior, target)
-        """(N,) The density that each atom should have."""
+        self._expected = expected
         self._steps = {forward: _steps(structure, packer, forward) for forward in (True, False)}
         self._tables = np.full(len(structure.residues), "rama8000-general-noGPIVpreP", object)
         self._tables[structure.residue_of[prior.backbones[:, 2]]] = np.array(prior.table_names)[prior.backbones[:, 5]]
@@ -105,7 +107,7 @@ class Grower:
         target, residue_of, sense = self._target, self._structure.residue_of, 1 if forward else -1
         steps, local = self._steps[forward][[residues[0] - sense, *residues]], xyz - target.origin
         steps[0, 0] = steps[0, STEP_ATOMS:] = -1
-        curvatures = search.caution / (4 * target.weight * self.expected[steps])
+        curvatures = search.caution / (4 * target.weight * self._expected[steps])
         paths = _Paths(
             steps, local, np.stack([target.atom_weights[steps] * (steps >= 0), curvatures], -1), search.width
         )
@@ -177,12 +179,3 @@ def _steps(structure: Structure, packer: Packer, forward: bool) -> Ints:
     for residue, atoms in packer.side_chains.items():
         steps[residue, STEP_ATOMS : STEP_ATOMS + len(atoms)] = atoms
     return steps
-
-
-def _own_density(prior: Prior, target: Target) -> Floats:
-    """(N,) What each atom would have from itself and those up to three bonds away: the mean for atoms of its kind."""
-    structure, (a, b) = prior.ideal.structure, prior.bonded.nonzero()
-    shares = target.atom_weights[b] * target.overlap(structure.xyz[a, None], structure.xyz[b, None])[:, 0, 0]
-    names = np.char.add(structure.residue_names[structure.residue_of], structure.atom_names)
-    _, kinds = np.unique(names, return_inverse=True)
-    return (np.bincount(kinds[a], shares) / np.bincount(kinds))[kinds]

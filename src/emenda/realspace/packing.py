@@ -42,12 +42,8 @@ class Packer:
         target, residue_of, local = self._target, self._structure.residue_of, xyz - self._target.origin
         frames = self._frames(local, residues)
         for residue, frame in zip(residues, frames, strict=True):
-            own, cb, name = (
-                self.side_chains[residue],
-                self._backbones[residue, 3],
-                self._structure.residue_names[residue],
-            )
-            if cb >= 0:
+            own, name = self.side_chains[residue], self._structure.residue_names[residue]
+            if (cb := self._backbones[residue, 3]) >= 0:
                 local[cb] = frame[3] + _CB @ frame[:3]
             if len(own):
                 squares = np.vecdot(local - frame[3], local - frame[3])

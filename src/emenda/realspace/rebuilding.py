@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from emenda.arrays import Flags, Floats, Ints
 from emenda.realspace.energy import Fit, Prior
 from emenda.realspace.growing import Grower, Search
+from emenda.realspace.judging import Judge
 from emenda.realspace.packing import Packer
 from emenda.realspace.register import likely_shifts, seams, stretches
 from emenda.realspace.target import KT, Target
@@ -17,7 +18,6 @@ from emenda.structure.chemistry.amino_acids import AMINO_ACIDS, CA, O
 _SHORTEST, _LONG, _LONGEST = 4, 10, 40  # residues grown at once
 _WIDTH, _BANDS, _CAUTIONS = 150, (3, 6, 9), (0.6, 1.0)
 _THREADINGS, _MOST_TRIES, _TRIALS_PER_FLAW = 3, 2, 3
-_SEEN, _WELL_SEEN = 0.6, 0.75  # of the density that a backbone should have
 _NOISE_MARGIN = 1.5  # times the typical residue's misfit
 # In Å.
 _STRAYS, _ANYWHERE = (2.0, 4.0), 100.0
@@ -34,31 +34,30 @@ class Rebuilder:
     def __init__(self, prior: Prior, target: Target, xyz: Floats, rng: np.random.Generator) -> None:
         self.xyz, self._prior, self._target, self._rng = xyz, prior, target, rng
         self._structure = structure = prior.ideal.structure
-        self._packer = Packer(structure, target)
-        self._grower = Grower(prior, target, self._packer, rng)
+        self._packer, self._judge = Packer(structure, target), Judge(prior, target)
+        self._grower = Grower(prior, target, self._packer, self._judge.expected, rng)
         self._backbones = structure.atoms_named(["N", "CA", "C", "O"])
-        self._can_build = _can_build(prior)
+        self._can_build, self._everything = _can_build(prior), np.ones(len(xyz), bool)
         self._runs = [
             run
             for row in stretches(self._can_build)
             for run in np.split(row, np.flatnonzero(~structure.linked[row[:-1]]) + 1)
             if len(run) > 1
         ]
+        """The unbroken rows of residues that can be built."""
         self._run_of = {residue: run for run in self._runs for residue in run}
         self._failures = np.zeros(len(structure.residues))
+        """How much has been tried in vain at each residue."""
         self._is_rebuilt = np.zeros(len(structure.residues), bool)
         self._is_on_trial = False
         self._tried: Counter[tuple[int, int, int]] = Counter()
-        self._misfits = np.zeros(len(structure.residues))
-        self._assess(np.ones(len(xyz), bool))
+        self._misfits = self._judge.misfits(xyz, np.arange(len(structure.residues)))
 
     def settle(self) -> None:
         """Choose every rotamer afresh, and minimise the whole."""
-        everything = np.ones(len(self.xyz), bool)
-        self.xyz, _ = self._fit(self._packer.repacked(self.xyz, np.flatnonzero(self._can_build)), everything).minimised(
-            80
-        )
-        self._assess(everything)
+        xyz = self._packer.repacked(self.xyz, np.flatnonzero(self._can_build))
+        self.xyz, _ = self._fit(xyz, self._everything).minimised(80)
+        self._assess(self._everything)
 
     def regrow(self, trials: int) -> float:
         """Grow so many stretches again, mostly where the fit is poor and little has been tried. Gives the gain."""
@@ -85,10 +84,9 @@ class Rebuilder:
 
     def combine(self, other: Floats) -> None:
         """Go on from the better of this conformation and `other`, with any stretch that is better in the worse."""
-        everything = np.ones(len(other), bool)
-        found = [self._fit(xyz, everything).minimised(40) for xyz in (self.xyz, other)]
+        found = [self._fit(xyz, self._everything).minimised(40) for xyz in (self.xyz, other)]
         (self.xyz, _), (worse, _) = sorted(found, key=lambda each: each[1])
-        self._assess(everything)
+        self._assess(self._everything)
         for run in self._runs:
             for stretch in self._differences(worse, run):
                 self._splice(worse, stretch)
@@ -97,7 +95,7 @@ class Rebuilder:
         """Where the map shows nothing, go back to `start`: noise is no reason to change it."""
         for run in self._runs:
             for stretch in self._differences(start, run):
-                if not self._is_seen(self.xyz, start, stretch):
+                if not self._judge.is_seen(self.xyz, start, stretch):
                     self.xyz = np.where(self._atoms_of(stretch)[:, None], start, self.xyz)
 
     # Growing again
@@ -130,10 +128,10 @@ class Rebuilder:
         return self._grower.grow(xyz, residues if forward else residues[::-1], forward, search)
 
     def _splice(self, grown: Floats, stretch: Ints) -> float:
-        """Take `stretch` from `grown`, if that is better once both it and the old one are minimised."""
+        """Take `stretch` from `grown`, if it is better once both it and the old one are minimised. Gives the gain."""
         structure, own = self._structure, self._atoms_of(stretch)
         xyz = np.where(own[:, None], grown, self.xyz)
-        if not self._is_seen(xyz, self.xyz, stretch):
+        if not self._judge.is_seen(xyz, self.xyz, stretch):
             return 0
         touched = np.concatenate(KDTree(self.xyz).query_ball_point(xyz[own], _TOUCHING)).astype(int)
         neighbours = np.unique(structure.residue_of[touched[structure.is_side_chain[touched] & ~own[touched]]])
@@ -151,7 +149,7 @@ class Rebuilder:
         if energy > old.energy - margin:
             return 0
         self.xyz, before = old.minimised(30)
-        if energy > before - margin - self._idle_gain(xyz, self.xyz, stretch):
+        if energy > before - margin - self._judge.idle_gain(xyz, self.xyz, stretch):
             return 0
         self.xyz, self._failures[stretch], self._is_rebuilt[stretch] = xyz, 0, True
         self._assess(free)
@@ -161,14 +159,8 @@ class Rebuilder:
 
     def _placement_costs(self, run: Ints) -> Floats:
         """(n, n) For each residue of `run` on the backbone of each: of its side chain, and of φ and ψ."""
-        prior, structure = self._prior, self._structure
-        by_name, own = self._packer.costs(self.xyz, run), structure.residue_of[prior.backbones[:, 2]]
-        torsions, tables = (
-            np.zeros((len(prior.tables), len(structure.residues))),
-            np.zeros(len(structure.residues), int),
-        )
-        torsions[:, own], tables[own] = prior.ramachandran_costs(self.xyz), prior.backbones[:, 5]
-        side_chains = np.array([by_name[name] for name in structure.residue_names[run]])
+        by_name, (torsions, tables) = self._packer.costs(self.xyz, run), self._prior.ramachandran_costs(self.xyz)
+        side_chains = np.array([by_name[name] for name in self._structure.residue_names[run]])
         return side_chains + np.minimum(torsions[:, run], _WORST_TORSIONS)[tables[run]]
 
     def _shift(self, run: Ints, shifts: Ints) -> float:
@@ -198,9 +190,8 @@ class Rebuilder:
                 self._regrow_among(stretch, 6, 14)
             gain = gain_from(self.xyz)
         self._is_on_trial = False
-        if gain > margin + self._idle_gain(self.xyz, before[0], stretch) and self._is_seen(
-            self.xyz, before[0], stretch
-        ):
+        margin += self._judge.idle_gain(self.xyz, before[0], stretch)
+        if gain > margin and self._judge.is_seen(self.xyz, before[0], stretch):
             return gain
         self.xyz, self._failures, self._misfits, self._is_rebuilt = before
         return 0
@@ -208,37 +199,11 @@ class Rebuilder:
     # Judging
 
     def _assess(self, atoms: Flags) -> None:
-        """Bring the misfit of the residues with these atoms up to date: like a χ² of the density, with φ and ψ."""
-        target, prior, residue_of = self._target, self._prior, self._structure.residue_of
-        residues = np.unique(residue_of[atoms])
-        atoms = self._atoms_of(residues)
-        due = target.due(self.xyz, atoms)
-        squares = target.weight * target.atom_weights[atoms] * (target.at(self.xyz[atoms]) - due) ** 2 / due
-        misfits, rows = np.bincount(residue_of[atoms], squares, len(self._misfits)).astype(float), prior.backbones
-        misfits[residue_of[rows[:, 2]]] += prior.ramachandran_costs(self.xyz)[rows[:, 5], np.arange(len(rows))]
-        self._misfits[residues] = misfits[residues]
+        residues = np.unique(self._structure.residue_of[atoms])
+        self._misfits[residues] = self._judge.misfits(self.xyz, residues)
 
     def _smooth_misfits(self) -> Floats:
         return np.maximum(ndimage.gaussian_filter1d(self._misfits, 1.5), 0.1)
-
-    def _is_seen(self, xyz: Floats, old: Floats, stretch: Ints) -> bool:
-        """Whether the map shows `stretch` as it is in `xyz`: on the whole, or in clearly more residues than `old`."""
-        atoms = self._backbones[stretch]
-        new, before = (
-            self._target.at(each[atoms.ravel()]).reshape(-1, 4).sum(axis=1) / self._grower.expected[atoms].sum(axis=1)
-            for each in (xyz, old)
-        )
-        return bool(new.mean() > _SEEN or (new > _WELL_SEEN).sum() >= (before > _WELL_SEEN).sum() + _SHORTEST)
-
-    def _idle_gain(self, xyz: Floats, old: Floats, stretch: Ints) -> float:
-        """The part of a gain that explains no density: residues that are better left out cost less, but still cost."""
-        target, atoms = self._target, self._atoms_of(stretch)
-        residues, weights = self._structure.residue_of[atoms] - stretch[0], target.weight * target.atom_weights[atoms]
-        new, before = (
-            np.maximum(np.bincount(residues, weights * (target.due(each, atoms) - 2 * target.at(each[atoms]))), 0)
-            for each in (xyz, old)
-        )
-        return max(float(before.sum() - new.sum()), 0)
 
     def _margin(self, residues: Ints) -> float:
         """The least gain that counts. To leave the start takes more than noise could give, by the typical misfit."""
