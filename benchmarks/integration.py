@@ -4,7 +4,8 @@ python benchmarks/integration.py FOLDER [--time 3000] [--temperatures 293 500] [
 
 Zwitterionic Ala5 in water at 1 bar, with no restraint, at both ends of the walk. To pass, mean energies must agree
 within half a spread, their spreads within 10%, densities within 0.3%, and populations within two standard errors.
-Errors are from ten blocks. The same command resumes or extends the runs.
+Errors are from ten blocks. The fitted box has other water and other images, so there only the solvated energy and the
+populations compare. The same command resumes or extends the runs.
 
 Left alone, a residue enters the α basin once in a ns. So every row has the same bias on ψ, which lowers the barrier,
 and each residue's own bias is weighted out of its populations.
@@ -41,7 +42,16 @@ ROWS = {
 }
 INTERVAL, PER_SAVE = 1.0, 50  # ps between samples, and samples between checkpoints
 BIAS, BASIN = {1: 2.2, 2: 4.0}, np.radians(160)  # k by n, for k (1 + cos n(ψ - ψ₀)) in kJ/mol at 293 K
-COLUMNS = {"Total": 0, "Solute": 1, "Solute with water": 1, "Density, g/cm³": 4, "α": 3, "β": 3, "PPII": 3}
+COLUMNS = {
+    "Total": 0,
+    "Solute": 1,
+    "Solute with water": 1,
+    "Solvated": 1,
+    "Density, g/cm³": 4,
+    "α": 3,
+    "β": 3,
+    "PPII": 3,
+}
 
 
 def backbone_dihedrals(structure):
@@ -90,13 +100,19 @@ def is_helical(psi):
     return (psi > -120) & (psi < 60)
 
 
-def means(rows):
+def energies_in(rows, scale):
+    """(samples, 4) The last is the solute's with half of that with water, in which the images' field cancels."""
+    return np.column_stack([rows[:, :3], scale * rows[:, 1] + np.sqrt(scale) * rows[:, 2] / 2])
+
+
+def means(rows, scale):
     """A value for each of `COLUMNS`. Populations leave out φ > 0, which is rare and lasts for ns."""
     phi, psi, weights = np.split(rows[:, 4:], 3, axis=1)
     weights, helical = weights * ((phi < 0) | (phi > 130)), is_helical(psi)
     polyproline = ~helical & (phi > -100) & (phi < 0)
     basins = helical, ~helical & ~polyproline, polyproline
-    return [*rows[:, :4].mean(axis=0), *(np.average(basin, weights=weights) for basin in basins)]
+    populations = [np.average(basin, weights=weights) for basin in basins]
+    return [*energies_in(rows, scale).mean(axis=0), rows[:, 3].mean(), *populations]
 
 
 def main():
@@ -113,11 +129,11 @@ def main():
         for temperature, name in itertools.product(options.temperatures, options.rows):
             folder = options.folder / f"{name}-{temperature:g}"
             rows, atoms = samples(start, folder, ROWS[name], temperature, options.time)
-            settled = rows[len(rows) // 20 :]
-            errors = np.std([means(block) for block in np.array_split(settled, 10)], axis=0, ddof=1) / 10**0.5
-            cells = zip(means(settled), errors, COLUMNS.values(), strict=True)
+            settled, scale = rows[len(rows) // 20 :], SHIPPED.span.coldest / temperature
+            errors = np.std([means(block, scale) for block in np.array_split(settled, 10)], axis=0, ddof=1) / 10**0.5
+            cells = zip(means(settled, scale), errors, COLUMNS.values(), strict=True)
             text = " | ".join(f"{mean:,.{digits}f} ± {error:.{digits}f}" for mean, error, digits in cells)
-            spreads = ", ".join(f"{spread:.1f}" for spread in settled[:, :3].std(axis=0))
+            spreads = ", ".join(f"{spread:.1f}" for spread in energies_in(settled, scale).std(axis=0))
             changes = np.count_nonzero(np.diff(is_helical(settled[::10, 7:10]), axis=0))  # 10 ps apart
             print(f"| {temperature:g} | {name} | {atoms:,} | {len(rows) * INTERVAL / 1000:g} |", end=" ")
             print(f"{text} | {changes} | {spreads} |", flush=True)
