@@ -61,8 +61,8 @@ class PreparingRun:
         state, steps = self._state, self._scanning.dynamics.steps
         seed = (self._seed, 0, 0, round(1000 * state.equilibrated), state.scanned)
         if duration := self._next_equilibration():
-            task = partial(_equilibrate_further, self._holding, state.snapshot, state.solute, steps(duration))
-            return [Segment("The equilibration", seed, task)]
+            settling = partial(_equilibrate_further, self._holding, state.snapshot, state.solute, steps(duration))
+            return [Segment("The equilibration", seed, settling)]
         if points := self._next_points():
             task = partial(_scan, self._scanning, self._protocol, state, points, steps(state.scan / SCAN_POINTS))
             return [Segment("The scan", seed, task)]
