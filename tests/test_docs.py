@@ -22,7 +22,7 @@ def blocks(page, *languages):
 def test_the_examples_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     prepare(tmp_path)
-    for page in ("refine.md", "maps.md", "refine-reference.md", "contributing.md"):
+    for page in ("refine.md", "maps.md", "refine-with-data.md", "refine-reference.md", "contributing.md"):
         for language, code in blocks(ROOT / "docs" / page, "sh", "python"):
             if language == "python":
                 exec(code, {})
@@ -33,9 +33,8 @@ def test_the_examples_run(cli, tmp_path, monkeypatch):
 
 
 def test_commands_that_are_too_long_to_run_at_least_parse():
-    code = "\n".join(
-        code for page in (ROOT / "README.md", ROOT / "docs" / "refine.md") for _, code in blocks(page, "console")
-    )
+    pages = ("README.md", "docs/refine.md", "docs/refine-with-data.md")
+    code = "\n".join(code for page in pages for _, code in blocks(ROOT / page, "console"))
     commands = [shlex.split(line)[1:] for line in code.splitlines() if line.startswith("emenda ")]
     assert len(commands) >= 5
     for arguments in commands:

@@ -13,6 +13,8 @@ from emenda.runs.progress import note
 from emenda.simulation.regularising import regularise
 from emenda.structure.building import complete
 from emenda.structure.geometry.ideal import ideal_geometry
+from emenda.structure.geometry.vectors import unit
+from emenda.structure.hydrogens.adding import add_hydrogens
 from emenda.structure.model import Structure
 from emenda.structure.reading import read_structure
 from emenda.structure.writing import pdb_text
@@ -32,6 +34,9 @@ def prepare(folder: Path) -> list[str | Path]:
     for number in range(1, _MEMBERS + 1):
         write_text(folder / "ensemble" / f"member_{number:02}.pdb", pdb_text(bent(native, rng.uniform(1.5, 4), rng)))
     write_map(_pair_map(native, rng), folder / "map.mrc")
+    whole = add_hydrogens(bent(native, 0, rng))  # with ideal geometry: the native is a snapshot of warm dynamics
+    write_text(folder / "rdcs.csv", _rdc_table(whole, "N", "H", 4, rng))
+    write_text(folder / "held_out.csv", _rdc_table(whole, "CA", "HA", 1, rng))
     start, ensemble, reference, out = (folder / name for name in ("start.pdb", "ensemble", "native.pdb", "refined"))
     return [start, "--ensemble", ensemble, "--native", reference, "--out", out]
 
@@ -40,6 +45,19 @@ def _pair_map(native: Structure, rng: np.random.Generator) -> DensityMap:
     """Of two copies that touch, related by a half turn, in a frame that has nothing to do with the start's."""
     copy = (native.xyz - native.xyz.mean(axis=0))[:, [1, 2, 0]] + [11, 0, 0]
     return simulated_map(np.concatenate([copy, copy * [-1, -1, 1]]) + 100, 3.2, noise=0.12, rng=rng)
+
+
+def _rdc_table(structure: Structure, first: str, second: str, media: int, rng: np.random.Generator) -> str:
+    """The RDCs of one type of bond, with a random alignment in each medium."""
+    ends, lines = structure.atoms_named([first, second]), ["kind,residue,atom,residue2,atom2,value,medium"]
+    bonds = unit(structure.xyz[ends[:, 1]] - structure.xyz[ends[:, 0]])
+    for medium in range(1, media + 1):
+        tensor = rng.normal(0, 8, (3, 3))
+        values = np.einsum("ri,ij,rj->r", bonds, tensor, bonds) - np.trace(tensor) / 3
+        for residue in np.flatnonzero(ends.min(axis=1) >= 0)[1:]:
+            number = structure.residues[residue].number
+            lines.append(f"rdc,{number},{first},{number},{second},{values[residue]:.1f},{medium}")
+    return "\n".join(lines) + "\n"
 
 
 def villin() -> Structure:

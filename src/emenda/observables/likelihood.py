@@ -71,7 +71,7 @@ class Likelihood:
         """Whether each kind in each file is within its errors. Bounds that hold are not counted."""
         deviations = self.at(xyz).deviations
         for rows in grouped(self.measurements, "file", "kind"):
-            chi2 = np.sum(deviations[rows] ** 2) / max(np.count_nonzero(deviations[rows]), 1)
+            chi2 = np.sum(deviations[rows] ** 2) / (np.count_nonzero(deviations[rows]) or 1)
             if chi2 > (_FAIR_CHI2_OF_CURVE if self.measurements[rows[0]].kind.axis else 1):
                 return False
         return True
