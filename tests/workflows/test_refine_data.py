@@ -8,6 +8,10 @@ from scipy.spatial.transform import Rotation
 import emenda
 from emenda.cryoem.maps import write_map
 from emenda.cryoem.simulated import simulated_map
+from emenda.data import read_data
+from emenda.guides.peptides import _flipped, flipped_peptides
+from emenda.observables.forward import ForwardModel
+from emenda.observables.likelihood import Likelihood
 from emenda.structure.building import rotamers_of
 from emenda.structure.chemistry.amino_acids import AMINO_ACIDS, CB
 from emenda.structure.geometry.vectors import dihedral, measure, unit
@@ -88,6 +92,22 @@ def test_all_noes_are_used_and_turn_a_side_chain_back_while_fixed_residues_stay(
     assert run.results.native.top1.rmsd < 0.6 * run.results.native.initial.rmsd
     assert np.cos(measure(model.xyz, chi1) - measure(native.xyz, chi1)) > 0.8
     assert model.xyz[native.atoms_of(0)] == pytest.approx(xyz[native.atoms_of(0)], abs=2e-3)
+
+
+def test_noes_flip_a_peptide_back(tmp_path):
+    native = peptide(2, 18)
+    table = tmp_path / "amide.upl"
+    whole, row = add_hydrogens(native), 7
+    amide, protons = whole.atoms_named("H")[row + 1], np.flatnonzero(np.isin(whole.atom_names, ["H", "HA"]))
+    near = [atom for atom in protons if 0 < np.linalg.norm(whole.xyz[atom] - whole.xyz[amide]) < 4]
+    ends = [f"{whole.residues[whole.residue_of[atom]].number} UNK {whole.atom_names[atom]}" for atom in (amide, *near)]
+    lengths = np.linalg.norm(whole.xyz[near] - whole.xyz[amide], axis=1)
+    table.write_text("".join(f"{ends[0]} {end} {length:.2f}\n" for end, length in zip(ends[1:], lengths, strict=True)))
+    likelihood = Likelihood(ForwardModel([read_data(table)], native, is_ensemble=False))
+    wrong, free = _flipped(native, native.xyz, np.array([row])), np.ones(len(native.xyz), bool)
+    assert np.linalg.norm(wrong - native.xyz, axis=1).max() > 3
+    for xyz in (wrong, native.xyz):
+        assert flipped_peptides(native.moved(xyz), likelihood, free, np.copy) == pytest.approx(native.xyz)
 
 
 def test_cross_links_choose_the_one_right_pose_and_the_false_ones_are_named(cli, tmp_path):

@@ -1,6 +1,6 @@
 """A model follows its data step by step, for as long as that predicts the measurements that are held out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -9,14 +9,27 @@ from typing import NamedTuple
 import numpy as np
 
 from emenda.arrays import Flags, Floats
+from emenda.guides.peptides import flipped_peptides
 from emenda.guides.side_chains import turned_side_chains
 from emenda.observables.likelihood import Evaluator, Likelihood
 from emenda.runs.progress import progress
 from emenda.simulation.elastic import ElasticModel
 from emenda.simulation.relaxation import Relaxer
 
-STEPS = ((0.2, 1.0), (0.3, 0.3), (0.5, 0.1), (1.0, 0.03), (2.5, 0.015))
-"""At each: what a unit of the data's loss costs, in kJ/mol, and the stiffness of the model's contacts."""
+
+class Step(NamedTuple):
+    cost: float
+    """Of a unit of the data's loss, in kJ/mol."""
+    stiffness: float
+    """Of the model's contacts."""
+    hardness: float = 1.0
+    """Of its atoms."""
+
+
+STEPS = (Step(0.2, 1.0), Step(0.3, 0.3), Step(0.5, 0.1), Step(1.0, 0.03), Step(2.5, 0.015))
+_UNTANGLING = (Step(2.5, 0.015, hardness=0.005), Step(1.0, 0.03, hardness=0.1))
+_DENSE = 10
+"""The mentions of each residue, on average, from which data can hold a model whose atoms are soft."""
 _GENTLE_STEPS = 2
 _ROUNDS, _ITERATIONS = 2, 60
 _SETTLINGS = 2
@@ -57,14 +70,14 @@ class Follower:
             return self._with_side_chains_alone(start)
         if (is_false := self.likelihood.false_ones(xyz)).any():
             weights = weights * ~is_false
-            xyz = self._after(steps, start, weights)
-        # The way there strains the model and traps side chains. So it is relaxed, and settles in its new shape.
-        turned: set[int] = set()
-        for _ in range(_SETTLINGS):
-            xyz, residues = turned_side_chains(self.relax.ideal.structure.moved(xyz), self.likelihood, self.free)
-            xyz = self._after(min(steps, _GENTLE_STEPS), self.relaxed(xyz), weights)
-            turned.update(residues)
-        return Followed(xyz, steps, len(turned), self._are_met(xyz))
+            xyz = self._after(STEPS[:steps], weights, start)
+        followed = self._settled(xyz, steps, weights)
+        if steps <= _GENTLE_STEPS or self.likelihood.at_residues.sum(axis=1).mean() < _DENSE:
+            return followed
+        # A model that was far off may have side chains on the wrong side of each other.
+        untangled = self._settled(self._after(_UNTANGLING, weights, followed.xyz), steps, weights)
+        is_better = self._is_better(untangled.xyz, followed.xyz)
+        return untangled._replace(turned=max(untangled.turned, followed.turned)) if is_better else followed
 
     def relaxed(self, xyz: Floats) -> Floats:
         """A backbone that is tethered has been placed by a map, and is held firmly."""
@@ -104,26 +117,40 @@ class Follower:
         fair = [steps for steps, each in enumerate(losses) if not _is_clearly_worse(each, best)]
         return fair[0], fair[-1]
 
-    def _path(self, xyz: Floats, weights: Floats) -> Iterator[Floats]:
+    def _path(self, xyz: Floats, weights: Floats, steps: Sequence[Step] = STEPS) -> Iterator[Floats]:
         """`xyz`, and then the model after each step, with a weight for each measurement."""
         yield xyz
         body = ElasticModel(self.relax.ideal, xyz, self.free, self.tether)
-        for cost, stiffness in STEPS:
+        for cost, stiffness, hardness in steps:
             for _ in range(_ROUNDS):  # labels and the hydration layer are placed anew for each
                 term = partial(_energy, self.likelihood.near(xyz, cost * weights), cost * weights)
-                xyz = body.bent(xyz, term, stiffness, _ITERATIONS)
+                xyz = body.bent(xyz, term, stiffness, _ITERATIONS, hardness)
             yield xyz
 
-    def _after(self, steps: int, xyz: Floats, weights: Floats) -> Floats:
-        return next(islice(self._path(xyz, weights), steps, None))
+    def _after(self, steps: Sequence[Step], weights: Floats, xyz: Floats) -> Floats:
+        return [*self._path(xyz, weights, steps)][-1]
+
+    def _settled(self, xyz: Floats, steps: int, weights: Floats) -> Followed:
+        """The way to `xyz` has strained the model, and may have trapped peptides and side chains."""
+        structure, turned = self.relax.ideal.structure, set[int]()
+        fit = partial(self._after, STEPS[1:2], weights)
+        for _ in range(_SETTLINGS):
+            xyz = flipped_peptides(structure.moved(xyz), self.likelihood, self.free, fit)
+            xyz, residues = turned_side_chains(structure.moved(xyz), self.likelihood, self.free)
+            xyz = self._after(STEPS[: min(steps, _GENTLE_STEPS)], weights, self.relaxed(xyz))
+            turned.update(residues)
+        return Followed(xyz, steps, len(turned), self._are_met(xyz))
+
+    def _is_better(self, xyz: Floats, other: Floats) -> bool:
+        loss, other_loss = (self.likelihood.counts @ self.likelihood.at(each).losses for each in (xyz, other))
+        return bool((1 + _WORTHWHILE) * loss < other_loss)
 
     def _with_side_chains_alone(self, start: Floats) -> Followed | None:
         xyz, residues = turned_side_chains(self.relax.ideal.structure.moved(start), self.likelihood, self.free)
         if not residues:
             return None
         xyz = self.relaxed(xyz)
-        before, after = (self.likelihood.counts @ self.likelihood.at(each).losses for each in (start, xyz))
-        return Followed(xyz, 0, len(residues), self._are_met(xyz)) if before > (1 + _WORTHWHILE) * after else None
+        return Followed(xyz, 0, len(residues), self._are_met(xyz)) if self._is_better(xyz, start) else None
 
     def _are_met(self, xyz: Floats) -> bool:
         """Those of a kind that has false ones need not be: only the others can vouch for them."""

@@ -1,9 +1,11 @@
 """How unlikely the data are for one conformation, and the gradient of that."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from emenda.arrays import Flags, Floats, Ints
 from emenda.observables.forward import ForwardModel, site_name
@@ -62,6 +64,16 @@ class Likelihood:
         start = forward.sites.completed(forward.sites.structure.xyz[None])[0]
         self.idle = [each.measurements for each in forward.predictors.values() if not each.differentiable(start)]
         self.groups: Ints = np.unique(names, return_inverse=True)[1]
+
+    @cached_property
+    def at_residues(self) -> sparse.csr_array:
+        """(residues, measurements) How often each measurement between named atoms, as an NOE is, names each residue."""
+        sites = self._forward.sites
+        assert sites
+        local = [(row, each) for row, each in enumerate(self.measurements) if each.kind.needs_atoms]
+        ends = np.array([(sites.residue(site), row) for row, each in local for site in each.sites], int).reshape(-1, 2)
+        shape = (len(sites.structure.residues), len(self.measurements))
+        return sparse.coo_array((np.ones(len(ends)), tuple(ends.T)), shape=shape).tocsr()
 
     def at(self, xyz: Floats) -> Evaluation:
         """With every measurement."""

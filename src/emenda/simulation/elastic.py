@@ -42,8 +42,11 @@ class ElasticModel:
         self._contacts = _contacts(ideal.structure, xyz)
         self._bonded = Terms.of(bonds.within(2), 0, _BONDED).joined(Terms.of(dihedrals[:, ::3], 0, _ACROSS_DIHEDRAL))
 
-    def bent(self, xyz: Floats, term: Term, stiffness: float, iterations: int) -> Floats:
-        """`xyz`, minimised with one more `term`. Each contact has this `stiffness`, in kJ/mol/Å², until it breaks."""
+    def bent(self, xyz: Floats, term: Term, stiffness: float, iterations: int, hardness: float = 1.0) -> Floats:
+        """`xyz`, minimised with one more `term`. Each contact has this `stiffness`, in kJ/mol/Å², until it breaks.
+
+        `hardness` multiplies the repulsion. Near 0, atoms can pass through each other.
+        """
         pairs, lengths, least, widths = self._contacts
         springs = self._contacts._replace(strengths=np.maximum(least, stiffness))
         wells = (pairs.astype(np.uint32), np.column_stack([lengths, springs.strengths * widths**2, widths]))
@@ -51,7 +54,8 @@ class ElasticModel:
         def contacts(xyz: Floats, gradient: Floats) -> float:
             return -listed.distance_terms(listed.WELL, xyz, gradient, *wells, -1.0)  # the gradient is minus the forces
 
-        problem = Problem(replace(self._energy, extra=(contacts, term)), xyz, self._free)
+        energy = replace(self._energy, repulsion=hardness * self._energy.repulsion, extra=(contacts, term))
+        problem = Problem(energy, xyz, self._free)
         preconditioner = self._preconditioner(xyz, self._bonded.joined(springs))
         return problem.placed(minimise(problem, xyz[self._free].ravel(), iterations, _TOLERANCE, preconditioner))
 
