@@ -24,6 +24,7 @@ from emenda.cryoem.maps import read_reconstruction, write_map
 from emenda.cryoem.simulated import simulated_map
 from emenda.cryoem.spectra import estimate_resolution
 from emenda.errors import InputError
+from emenda.structure.comparison.lddt import residue_lddt
 from emenda.structure.comparison.matching import matched_coordinates
 from emenda.structure.confidence import StatedConfidence
 from emenda.structure.geometry.vectors import core_superposed
@@ -91,7 +92,7 @@ def docked(start, truth, others, resolution, kind, scratch, rng):
         return result | {"verdict": "wrong hand", "seconds": time.process_time() - began}
     placement = docking.placement
     return result | {
-        "verdict": "doubtful" if not placement.is_clear else "ambiguous" if placement.rivals else "clear",
+        "verdict": "doubtful" if not placement.is_clear else "ambiguous" if len(placement.rivals.shifts) else "clear",
         "seconds": time.process_time() - began,
         "over_chance": placement.over_chance,
         "copies": placement.copies,
@@ -142,6 +143,12 @@ def refined(start, native, density, resolution, seed, out):
     )
     results = emenda.Refinement.open(out).results
     before, after = (judged(out / name, native, density, resolution) for name in ("start.pdb", "model_1.pdb"))
+    if native:
+        model = read_structure(out / "model_1.pdb")
+        goal = matched_coordinates(read_structure(native), model)[model.ca]
+        true = 100 * residue_lddt(model.xyz[None, model.ca], goal)[0]
+        stated, true = np.array([results.models[0].confidence, true])[:, np.isfinite(true)]
+        after |= {"confidence": stated.mean(), "true_lddt": true.mean(), "their_r": np.corrcoef(stated, true)[0, 1]}
     faults = sum(results.models[0].geometry_faults.values())
     return {"before": before, "after": after, "seconds": seconds, "faults": faults, **results.placement.model_dump()}
 
@@ -166,7 +173,9 @@ def maps(data, work):
         ]
         print(f"\n{name}: the start as placed, and model 1 of each seed")
         for key in runs[0]["after"]:
-            print(f"  {key:24}{runs[0]['before'][key]:8.2f} →", *(f"{run['after'][key]:8.2f}" for run in runs))
+            print(
+                f"  {key:24}{runs[0]['before'].get(key, np.nan):8.2f} →", *(f"{run['after'][key]:8.2f}" for run in runs)
+            )
         for key in ("faults", "seconds", "resolution", "over_chance", "moved"):
             print(f"  {key:34}", *(f"{run[key]:8.1f}" for run in runs), flush=True)
 

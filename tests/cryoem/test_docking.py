@@ -46,7 +46,8 @@ def test_any_pose_finds_one_of_the_copies_and_counts_them(map_of, seed):
     found = dock(tumbled(VILLIN, seed), map_of(*(xyz + 200 for xyz in RING)), 3.2)
     placement = found.placement
     assert min(error(found.assembly.xyz - 200, xyz) for xyz in RING) < 0.4
-    assert (placement.is_clear, placement.is_where_given, placement.copies, placement.rivals) == (True, False, 3, 0)
+    assert (placement.is_clear, placement.is_where_given, placement.copies) == (True, False, 3)
+    assert not len(placement.rivals.shifts)
 
 
 def test_a_docked_start_stays_and_a_roughly_docked_one_keeps_its_copy(map_of):
@@ -69,8 +70,13 @@ def test_a_map_without_the_protein_gives_a_doubtful_placement(map_of):
 
 
 def test_two_poses_in_one_density_are_rivals_and_not_copies(map_of):
-    found = dock(tumbled(VILLIN), map_of(VILLIN.xyz, VILLIN.xyz * [-1, -1, 1]), 3.2).placement
-    assert (found.copies, found.rivals) == (1, 1)
+    poses = VILLIN.xyz, VILLIN.xyz * [-1, -1, 1]
+    whole = map_of(*poses)
+    found = dock(tumbled(VILLIN), whole, 3.2).placement
+    assert (found.copies, len(found.rivals.shifts)) == (1, 1)
+    for xyz in poses:
+        found = dock(tumbled(VILLIN), whole, 3.2, fit_of=lambda model, xyz=xyz: -error(model.xyz, xyz))
+        assert error(found.placed.xyz, xyz) < 1 and not len(found.placement.rivals.shifts)
 
 
 def test_a_chain_on_the_wrong_side_moves_with_its_ligand_unless_it_is_held(map_of):

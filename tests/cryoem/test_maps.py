@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import emenda
 from emenda.cryoem.correlation import Correlation
-from emenda.cryoem.fitting import pull, rigid_fit
+from emenda.cryoem.fitting import grid_energies, rigid_fit
 from emenda.cryoem.maps import read_map, write_map
 from emenda.cryoem.simulated import simulated_map
 from emenda.errors import InputError
@@ -112,7 +112,7 @@ def test_a_rigid_fit_undoes_a_shift_and_a_turn(tmp_path):
 def test_the_grid_force_gives_the_maps_own_values(tmp_path):
     structure = peptide()
     density = read_map(write_mrc(tmp_path / "map.mrc", structure.xyz), 4, structure.xyz).cropped(structure.xyz, 4)
-    energies = pull(density, len(structure.xyz))
+    energies = grid_energies(density, len(structure.xyz))
     system, xyz = openmm.System(), structure.xyz
     for _ in xyz:
         system.addParticle(12)

@@ -10,6 +10,7 @@ from emenda.arrays import Floats, Ints
 from emenda.cryoem.maps import DensityMap
 from emenda.cryoem.simulated import atoms_transform, gaussian, low_pass
 from emenda.results.maps import ResidueFit
+from emenda.structure.geometry.vectors import even_directions
 from emenda.structure.model import Structure
 
 # Of an atom, as multiples of the usual width: in a map that is cut off at its resolution, and in one that is not.
@@ -65,7 +66,7 @@ def residue_fits(model: Structure, correlation: Agreement, q_score: Agreement) -
 
 def _atom_q_scores(density: DensityMap, xyz: Floats, atoms: KDTree) -> Floats:
     """Each shell about an atom counts equally, and is without the points that belong to other atoms."""
-    directions = _even_directions(_Q_DIRECTIONS)
+    directions = even_directions(_Q_DIRECTIONS)
     others = atoms.query(xyz, k=list(range(2, min(_Q_NEIGHBOURS + 1, atoms.n) + 1)) or [1])[1]
     arms = atoms.data[others] - xyz[:, None]
     # How far each ray runs before it is too near another atom: the lesser root of a quadratic, if it has any.
@@ -77,12 +78,6 @@ def _atom_q_scores(density: DensityMap, xyz: Floats, atoms: KDTree) -> Floats:
     values = density.at(xyz[atom] + _Q_RADII[shell, None] * directions[direction]).astype(float)
     reference = np.exp(-((_Q_RADII[shell] / _Q_SIGMA) ** 2) / 2)
     return _pearson(values, reference, atom, len(xyz), 1 / is_own.sum(axis=2)[atom, shell])
-
-
-def _even_directions(count: int) -> Floats:
-    """(count, 3) On a golden spiral."""
-    height, turn = 1 - (2 * np.arange(count) + 1) / count, np.pi * (3 - 5**0.5) * np.arange(count)
-    return np.column_stack([np.sqrt(1 - height**2) * np.cos(turn), np.sqrt(1 - height**2) * np.sin(turn), height])
 
 
 def _pearson(x: Floats, y: Floats, groups: Ints, count: int, weights: Floats | None = None) -> Floats:

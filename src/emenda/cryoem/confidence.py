@@ -1,20 +1,25 @@
 """How far to trust each residue of a model that has been fitted to a map."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from emenda.arrays import Floats
 from emenda.cryoem.agreement import correlations
 from emenda.cryoem.maps import DensityMap
 from emenda.structure.model import Structure
 
-_CORRELATIONS, _LDDT = (0.2, 0.5, 0.65, 0.8, 0.9), (20, 45, 65, 85, 95)
-_RESOLUTIONS, _SAY = (4.0, 10.0), (0.75, 0.25)  # Å, and the map's share in the confidence
+_NEIGHBOURHOOD = 10.0  # Å
+_CORRELATIONS, _LDDT = (0.2, 0.5, 0.6, 0.7, 0.8, 0.88), (28, 38, 48, 73, 90, 95)  # as found in sharp maps
+_UNINFORMED = 60
+# By the resolution in Å: how much of that holds, and the map's share beside the predictions'.
+_RESOLUTIONS, _SURENESS, _SAY = (4.5, 7, 12), (1, 0.7, 0.3), (0.8, 0.3, 0.15)
 
 
-def confidence_in_map(density: DensityMap, model: Structure, prior: Floats | None) -> Floats | None:
-    """(R,) The Cα lDDT to expect, 0-100, from the local correlation and any (R,) `prior` from the predictions."""
+def confidence_in_map(density: DensityMap, model: Structure, prior: Floats | None) -> Floats:
+    """(R,) The Cα lDDT to expect, 0-100, from the correlation at and about each residue, and any (R,) `prior`."""
     own = correlations(density, model).by_residue
-    from_map = np.interp(own, _CORRELATIONS, _LDDT)
-    if prior is None:
-        return from_map
-    return prior + np.interp(density.resolution, _RESOLUTIONS, _SAY) * (from_map - prior)
+    centres = np.array([model.xyz[model.atoms_of(residue)].mean(axis=0) for residue in range(len(own))])
+    about = np.array([own[near].mean() for near in KDTree(centres).query_ball_point(centres, _NEIGHBOURHOOD)])
+    sureness, say = (np.interp(density.resolution, _RESOLUTIONS, each) for each in (_SURENESS, _SAY))
+    from_map = _UNINFORMED + sureness * (np.interp((own + about) / 2, _CORRELATIONS, _LDDT) - _UNINFORMED)
+    return from_map if prior is None else prior + say * (from_map - prior)

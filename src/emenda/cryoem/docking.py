@@ -1,5 +1,6 @@
 """A model docked in a whole map: first as one body, and then domain by domain."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from emenda.cryoem.assembly import Assembly, assemble
 from emenda.cryoem.domains import split
 from emenda.cryoem.hinges import closed
 from emenda.cryoem.maps import Reconstruction
-from emenda.cryoem.placement import Placement, contrast_about, place
+from emenda.cryoem.placement import Placement, contrast_about, decided, place
 from emenda.cryoem.rigid import Body
 from emenda.structure.geometry.vectors import lengths, superposed, superposition
 from emenda.structure.model import Structure
@@ -63,13 +64,20 @@ def dock(
     pae: Floats | None = None,
     members: Floats | None = None,
     held: Flags | None = None,
+    fit_of: Callable[[Structure], float] | None = None,
 ) -> Docking:
-    """`plddt` is (R,), and the rest are as for `split` and `assemble`. Doubtful residues count less."""
+    """`plddt` is (R,), and the rest are as for `split` and `assemble`. Doubtful residues count less.
+
+    `fit_of` gives the correlation that a placed model can be brought to. It decides between rival poses.
+    """
     trust = np.ones(len(model.residues)) if plddt is None else np.interp(plddt, [_UNTRUSTED, _TRUSTED], [0.05, 1])
     weights = np.nan_to_num(trust, nan=1)[model.residue_of]
     domain_of, piece_of = split(model, pae, members, resolution)
     placement = place(whole, resolution, Body(model.xyz, weights), domain_of[model.residue_of])
+    if fit_of is not None:
+        placement = decided(placement, lambda pose: fit_of(model.moved(pose.of(model.xyz)[0])))
     placed = model.moved(placement.pose.of(model.xyz)[0])
     contrast = contrast_about(whole, resolution, placed.xyz, _MARGIN)
     held = np.zeros(len(weights), bool) if held is None else held
-    return Docking(placement, placed, assemble(contrast, placed, weights, [domain_of, piece_of], held), held)
+    levels = [] if placement.is_guess else [domain_of, piece_of]
+    return Docking(placement, placed, assemble(contrast, placed, weights, levels, held), held)

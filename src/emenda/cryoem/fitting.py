@@ -27,7 +27,7 @@ def rigid_fit(xyz: Floats, density: DensityMap) -> Floats:
     return max((placed(fitted(pose, sharp)) for pose in (np.zeros(6), coarse)), key=sharp)
 
 
-def pull(density: DensityMap, atom_count: int) -> Floats:
+def grid_energies(density: DensityMap, atom_count: int) -> Floats:
     """An energy for each grid point: about -1 where the atoms belong, and 0 in the solvent.
 
     The unit is the mean of the densest voxels that so many atoms would fill, whatever the map's own scale.

@@ -5,7 +5,7 @@ is what chance gives. If it fits clearly better than the model, the map has the 
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,7 +28,8 @@ _NEARBY, _LOCAL_MARGIN = 12.0, 20.0  # Å
 _WELL_DOCKED = 0.7  # Å, as RMSD from the best pose
 _TOUCHING, _OVERLAPPING = 2.5, 0.4  # Å, and the share of the atoms
 _ANOTHER_POSE, _ON_ITSELF = 4.5, 1.1  # Å from the same atom, and from any atom
-_DOMAINS_TRIED = 3
+_DOMAINS_TRIED, _RIVALS_TRIED = 3, 3
+_DECISIVE = 0.03  # of correlation
 _TILE, _TILE_OVERLAP = 170, 22  # nodes
 
 
@@ -41,10 +42,15 @@ class Placement:
     is_clear: bool
     is_where_given: bool
     """Whether it is the pose nearest to the one that the model came in."""
-    copies: int = 1
+    copies: int
     """The separate places in which it fits about equally well, as far as the map was searched."""
-    rivals: int = 0
-    """Other poses in the same density that fit about as well."""
+    rivals: Poses
+    """Others in the same density that fit about as well, best first."""
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether neither the map nor the user has said that the model belongs there."""
+        return not self.is_clear and not self.is_where_given
 
 
 def place(whole: Reconstruction, resolution: float, model: Body, domain_of: Ints) -> Placement:
@@ -56,7 +62,9 @@ def place(whole: Reconstruction, resolution: float, model: Body, domain_of: Ints
         found = _search(here, model, part, within=(model.where(part).centre, _NEARBY * here.scale))
         if found and found.is_where_given and found.is_clear:
             is_docked = found.pose.moves(model.xyz[part])[0] < _WELL_DOCKED * here.scale
-            return replace(found, pose=Poses.unmoved() if is_docked else found.pose, copies=1, rivals=0)
+            return replace(
+                found, pose=Poses.unmoved() if is_docked else found.pose, copies=1, rivals=found.rivals.where([])
+            )
     tried: list[Placement] = []
     for tile in _tiles(whole, resolution, model.centre):
         contrast = Contrast.of(whole.between(*tile, search_spacing(resolution), resolution, order=1))
@@ -72,6 +80,16 @@ def place(whole: Reconstruction, resolution: float, model: Body, domain_of: Ints
             "as with `volume flip` in ChimeraX or `relion_image_handler --invert_hand`, and give the flipped one."
         )
     return max(tried, key=lambda found: (found.is_where_given, found.over_chance))
+
+
+def decided(placement: Placement, fit_of: Callable[[Poses], float]) -> Placement:
+    """With rivals put to a closer test: `fit_of` gives the correlation that one pose leads to."""
+    if placement.is_where_given or not placement.is_clear or not len(placement.rivals.shifts):
+        return placement
+    poses = placement.pose.joined(placement.rivals.where(slice(_RIVALS_TRIED)))
+    fits = np.array([fit_of(poses.where([each])) for each in range(len(poses.shifts))])
+    best, *rivals = [each for each in np.argsort(-fits).tolist() if fits[each] > fits.max() - _DECISIVE]
+    return replace(placement, pose=poses.where([best]), rivals=poses.where(rivals))
 
 
 def contrast_about(whole: Reconstruction, resolution: float, xyz: Floats, margin: float) -> Contrast:
@@ -99,7 +117,7 @@ def _search(
     is_clear = bool(best >= (_LIKELY if stands_out else _SURE) * chance)
     stays = given_score >= (_AS_GOOD if is_clear else _PLAUSIBLE) * best
     pose = given if stays else _most_complete(contrast, model, equals)
-    copies, rivals = _count_others(body.thinned(3000), pose, equals, contrast.scale)
+    copies, rivals = _others(body.thinned(3000), pose, equals, contrast.scale)
     return Placement(pose, float(best / chance), is_clear, bool(stays), copies, rivals)
 
 
@@ -110,9 +128,9 @@ def _most_complete(contrast: Contrast, model: Body, poses: Poses) -> Poses:
     return poses.where([int(np.where(scores >= scores.max() - 0.05 * abs(scores.max()), distances, np.inf).argmin())])
 
 
-def _count_others(body: Body, chosen: Poses, equals: Poses, scale: float) -> tuple[int, int]:
-    """The copies, with the chosen pose, and its rivals. A symmetric model that is turned onto itself is neither."""
-    places, rivals = [KDTree(chosen.of(body.xyz)[0])], 0
+def _others(body: Body, chosen: Poses, equals: Poses, scale: float) -> tuple[int, Poses]:
+    """The number of copies, and the chosen pose's rivals. A symmetric model that is turned onto itself is neither."""
+    places, rivals = [KDTree(chosen.of(body.xyz)[0])], []
     landmarks = body.thinned(200).xyz
     for xyz in equals.of(landmarks):
         gaps = [tree.query(xyz)[0] for tree in places]
@@ -120,8 +138,8 @@ def _count_others(body: Body, chosen: Poses, equals: Poses, scale: float) -> tup
         if not any(overlaps):
             places.append(KDTree(xyz))
         is_apart = lengths(xyz - chosen.of(landmarks)[0]).mean() > _ANOTHER_POSE * scale
-        rivals += bool(overlaps[0] and is_apart and np.median(gaps[0]) > _ON_ITSELF * scale)
-    return len(places), rivals
+        rivals.append(overlaps[0] and is_apart and np.median(gaps[0]) > _ON_ITSELF * scale)
+    return len(places), equals.where(np.array(rivals))
 
 
 def _tiles(whole: Reconstruction, resolution: float, point: Floats) -> Iterator[tuple[Floats, Floats]]:

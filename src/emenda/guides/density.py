@@ -7,7 +7,7 @@ import openmm
 
 from emenda.arrays import Flags, Floats, Ints
 from emenda.cryoem.correlation import Correlation
-from emenda.cryoem.fitting import pull, rigid_fit
+from emenda.cryoem.fitting import grid_energies, rigid_fit
 from emenda.cryoem.maps import DensityMap
 from emenda.guides.guide import Guide
 from emenda.realspace.energy import Prior
@@ -51,7 +51,7 @@ class MapGuide(Guide):
 
     def water_forces(self, model: Structure, particles: Ints, shift: Floats) -> list[openmm.Force]:
         grid = self.density.cropped(model.xyz, _WATER_MARGIN)
-        energies = _WATER_STRENGTH * pull(grid, len(particles))
+        energies = _WATER_STRENGTH * grid_energies(grid, len(particles))
         return [grid_force(particles, energies, grid.origin + shift, grid.spacing)]
 
     def scores(self, reference: Structure, frames: Floats) -> Floats:

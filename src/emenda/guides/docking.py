@@ -10,13 +10,16 @@ from emenda.cryoem.agreement import correlations, q_scores, residue_fits
 from emenda.cryoem.confidence import confidence_in_map
 from emenda.cryoem.docking import Docking
 from emenda.cryoem.halves import Halves
-from emenda.cryoem.maps import DensityMap
+from emenda.cryoem.maps import DensityMap, Reconstruction
 from emenda.cryoem.neighbours import ownership
 from emenda.guides.density import MapGuide
+from emenda.realspace.energy import Prior
+from emenda.realspace.fitting import Fitter
 from emenda.results.maps import HalfMapCheck, MapFit
 from emenda.selection.blind import Candidate
 from emenda.simulation.regularising import regularise
 from emenda.simulation.relaxation import Relaxer
+from emenda.structure.geometry.ideal import IdealGeometry
 from emenda.structure.model import Structure
 
 _TETHER, _HINGE_TETHER = 50.0, 1.0  # kJ/mol/Å²
@@ -58,6 +61,8 @@ class DockedMapGuide(MapGuide):
         )
 
     def move(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
+        if self.docking is not None and self.docking.placement.is_guess:
+            return []  # density that is not its own would only spoil it
         if self.docking is not None and self.docking.moves:
             xyz, at_hinges = self.docking.arranged(model)
             model = model.moved(regularise(relax.ideal, xyz, np.where(at_hinges, _HINGE_TETHER, _TETHER), self.fixed))
@@ -100,3 +105,10 @@ class DockedMapGuide(MapGuide):
 
     def confidence(self, model: Structure, prior: Floats | None) -> Floats | None:
         return confidence_in_map(self.measured, model, prior)
+
+
+def fit_when_bent(whole: Reconstruction, resolution: float, ideal: IdealGeometry, model: Structure) -> float:
+    """The correlation that a placed model reaches with nothing rebuilt."""
+    density = whole.around(model.xyz, resolution)
+    own = density.holding(density.values * ownership(density, model))
+    return correlations(density, model.moved(Fitter(Prior.of(ideal, None), model, own).elastic(model.xyz))).overall

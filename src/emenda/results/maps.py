@@ -57,10 +57,13 @@ class MapPlacement(Record):
 
     def doubts(self) -> Iterator[str]:
         if not self.is_clear:
-            taken = "It was left where it was given" if self.is_where_given else "The best pose was taken"
+            if self.is_where_given:
+                done = "It was fitted where it was given."
+            else:
+                done = "Model 1 is in the best pose, but was not fitted. If that pose is right, refine model 1 in turn."
             yield (
-                f"The placement is doubtful: nowhere does the start fit the map clearly better than its mirror image "
-                f"does. {taken}. Check that the map holds this protein, and check its voxel size."
+                "The placement is doubtful: nowhere does the start fit the map clearly better than its mirror image "
+                f"does. {done} Check that the map holds this protein, and check its voxel size."
             )
         elif self.rivals:
             yield (

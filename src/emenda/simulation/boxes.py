@@ -9,6 +9,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
 from emenda.arrays import Floats
+from emenda.structure.geometry.vectors import even_directions
 
 Shape = Literal["cube", "dodecahedron", "fitted"]
 
@@ -35,7 +36,7 @@ def box_for(xyz: Floats, shape: Shape, clearance: float, cutoff: float) -> Float
 
 def _fitted_boxes(hull: Floats, clearance: float, thinnest: float) -> list[Floats]:
     """Small ones in which a slab `clearance` Å thick parts the solute from each image, searched from random shears."""
-    directions, rng = _even_directions(_DIRECTIONS), np.random.default_rng(0)
+    directions, rng = even_directions(_DIRECTIONS), np.random.default_rng(0)
     widths = np.ptp(hull @ directions.T, axis=0) + clearance
 
     def spare_room(box: Floats) -> Floats:
@@ -54,12 +55,6 @@ def _fitted_boxes(hull: Floats, clearance: float, thinnest: float) -> list[Float
     shears = np.eye(3) + np.tril(rng.uniform(-0.5, 0.5, (_TRIES, 3, 3)), -1)
     boxes = [shrunk(shear * (np.ptp(hull, axis=0) + clearance)) for shear in shears]
     return [box for box in boxes if spare_room(box).min() >= 0]
-
-
-def _even_directions(count: int) -> Floats:
-    """(count, 3) Unit vectors on Fibonacci's spiral."""
-    z, angle = np.linspace(-1, 1, 2 * count + 1)[1::2], np.pi * (3 - 5**0.5) * np.arange(count)
-    return np.column_stack([np.sqrt(1 - z**2) * np.cos(angle), np.sqrt(1 - z**2) * np.sin(angle), z])
 
 
 def _triangle(lower: Floats) -> Floats:

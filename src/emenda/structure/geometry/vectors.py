@@ -44,6 +44,12 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.maximum(lengths(vectors), 1e-12)[..., None]
 
 
+def even_directions(count: int) -> Floats:
+    """(count, 3) Unit vectors on Fibonacci's spiral."""
+    z, angle = np.linspace(-1, 1, 2 * count + 1)[1::2], np.pi * (3 - 5**0.5) * np.arange(count)
+    return np.column_stack([np.sqrt(1 - z**2) * np.cos(angle), np.sqrt(1 - z**2) * np.sin(angle), z])
+
+
 def axes(origin: Floats, along: Floats, beside: Floats) -> Floats:
     """Orthonormal axes as rows, (..., 3, 3): x points to `along`, and y to the side of `beside`."""
     x = unit(along - origin)

@@ -1,6 +1,7 @@
 """From the map's flags to a model that lies in the map."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from emenda.cryoem.halves import Halves, check_halves, halves_about
 from emenda.cryoem.maps import DensityMap, Reconstruction, read_reconstruction
 from emenda.cryoem.spectra import estimate_resolution, half_map_resolution
 from emenda.errors import InputError
+from emenda.guides.docking import fit_when_bent
 from emenda.results.maps import DomainMove, MapPlacement, ResolutionSource
 from emenda.runs.progress import progress
 from emenda.structure.confidence import StatedConfidence
 from emenda.structure.files.sources import as_paths
+from emenda.structure.geometry.ideal import IdealGeometry
 from emenda.structure.labels import stretches
 from emenda.workflows.refine.settings import RefineSettings
 
@@ -46,6 +49,7 @@ def read_maps(settings: RefineSettings) -> list[Reconstruction]:
 
 def dock_in_map(
     maps: list[Reconstruction],
+    ideal: IdealGeometry,
     evidence: Evidence,
     stated: list[StatedConfidence],
     members: Floats,
@@ -62,8 +66,9 @@ def dock_in_map(
     model = evidence.structure.moved(best.xyz)
     plddt = np.fmax.reduce([each.plddt for each in stated])
     paes = [each.pae for each in stated if each.pae is not None][:_MOST_PAES]
+    fit_of = partial(fit_when_bent, whole, resolution, ideal)
     with progress("Placing the start in the map", None):
-        docking = dock(model, whole, resolution, plddt, np.fmin.reduce(paes) if paes else None, members, fixed)
+        docking = dock(model, whole, resolution, plddt, np.fmin.reduce(paes) if paes else None, members, fixed, fit_of)
     labels, found = [str(residue) for residue in model.residues], docking.placement
     placement = MapPlacement(
         resolution=resolution,
@@ -73,7 +78,7 @@ def dock_in_map(
         over_chance=round(found.over_chance, 2),
         is_clear=found.is_clear,
         copies=found.copies,
-        rivals=found.rivals,
+        rivals=len(found.rivals.shifts),
         domains=[
             DomainMove(residues=stretches(labels, move.residues), moved=round(move.rmsd, 1), turned=round(move.degrees))
             for move in docking.moves

@@ -105,9 +105,9 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
 
 
 def _in_map(inputs: RefineInputs, maps: list[Reconstruction], settings: RefineSettings) -> RefineInputs:
-    stated = [inputs.stated, *inputs.ensemble.stated]
-    docked = dock_in_map(maps, inputs.evidence, stated, inputs.ensemble.xyz, inputs.fixed, settings)
-    pose, ideal = docked.docking.placement.pose, inputs.repaired.ideal
+    ideal, stated = inputs.repaired.ideal, [inputs.stated, *inputs.ensemble.stated]
+    docked = dock_in_map(maps, ideal, inputs.evidence, stated, inputs.ensemble.xyz, inputs.fixed, settings)
+    pose = docked.docking.placement.pose
     given, mended = (each.moved(pose.of(each.xyz)[0]) for each in (ideal.structure, inputs.repaired.structure))
     repaired = replace(inputs.repaired, structure=mended, ideal=replace(ideal, structure=given))
     return replace(inputs, repaired=repaired, relax=Relaxer(repaired.ideal, mended), map=docked)
