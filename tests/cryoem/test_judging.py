@@ -2,7 +2,8 @@ import csv
 
 import numpy as np
 import pytest
-from molecules import bent, tumbled, villin, written
+from molecules import bent, peptide, tumbled, villin, written
+from running import shorten, tiny_command
 from scipy import ndimage
 
 import emenda
@@ -99,3 +100,13 @@ def test_an_undocked_start_is_refined_judged_and_reported(cli, tmp_path):
     assert [float(row["q_score"]) for row in rows] == pytest.approx(expected, abs=0.04)
     assert [float(row["confidence"]) for row in rows] == pytest.approx(model.b_factors, abs=0.06)
     assert "was not docked" in (out / "report.html").read_text("utf-8")
+
+
+def test_a_run_in_water_keeps_its_placement_for_select(cli, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    write_map(simulated_map(peptide(15, 3).xyz, 3), tmp_path / "map.mrc")
+    assert cli(*tiny_command("refine", tmp_path / "run", "--map", tmp_path / "map.mrc"))[0] == 0
+    assert cli("select", tmp_path / "run", "--out", tmp_path / "again")[0] == 0
+    first, again = (emenda.Refinement.open(tmp_path / name).results for name in ("run", "again"))
+    assert again.placement == first.placement and first.placement.is_where_given
+    assert len(again.map.residues) == 3 and again.map.correlation_after > 0.6
