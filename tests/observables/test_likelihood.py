@@ -1,5 +1,6 @@
 """Each kind's force comes from the same forward model as its predictions, and is their true derivative."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -70,7 +71,7 @@ def test_it_predicts_as_validate_does_and_its_gradient_is_that_of_finite_differe
     assert likelihood.at(xyz).deviations == pytest.approx(expected, abs=tolerance, rel=1e-3)
 
     weights = rng.uniform(0.5, 2, len(errors))
-    evaluate = likelihood.near(xyz, weights)
+    evaluate = pickle.loads(pickle.dumps(likelihood)).near(xyz, weights)  # as a worker gets it
     gradient = evaluate(xyz).gradient
     for _ in range(3):
         direction = gradient * rng.uniform(0, 2, xyz.shape) + 0.3 * gradient.std() * rng.normal(size=xyz.shape)

@@ -28,6 +28,8 @@ _KT, _MOST_PER_RESIDUE = 2.5, 10
 """In water, a unit of loss costs kT in kJ/mol, but the data count as no more than so many for each residue."""
 _MAP_TETHER = 40.0
 """Over the square of a map's resolution, the stiffness at which heat moves an atom by a quarter of that."""
+_LOCAL_TETHER = 1.0
+"""In kJ/mol/Å², for data that say nothing of the fold. Without it, mending one angle would swing all that follows."""
 
 Role = Literal["fit", "validate"]
 
@@ -45,6 +47,8 @@ class DataGuide(Guide):
     ) -> None:
         self._models, self._likelihood = models, Likelihood(models["fit"])
         self._tether = _MAP_TETHER / resolution**2 if resolution else 0.0
+        if all(each.kind.is_local for each in self._likelihood.measurements):
+            self._tether = max(self._tether, _LOCAL_TETHER)
         self._fixed = fixed
         self._own_notes = [
             f"{each[0].file}: with these settings, its {len(each)} {each[0].kind} can judge a model, but not move it."

@@ -80,7 +80,7 @@ class Follower:
         return untangled._replace(turned=max(untangled.turned, followed.turned)) if is_better else followed
 
     def relaxed(self, xyz: Floats) -> Floats:
-        """A backbone that is tethered has been placed by a map, and is held firmly."""
+        """A backbone that is tethered is held firmly here too."""
         return self.relax(xyz, self.tether > 0, ~self.free)
 
     def _moved_enough(self, start: Floats, rng: np.random.Generator) -> tuple[Floats, int]:

@@ -148,4 +148,4 @@ def _methyl_depth(sites: Sites, measurement: Measurement) -> int:
     return _METHYLS.get(sites.structure.parent_names[sites.residue(site)], {}).get(site.atom, 0)
 
 
-KINDS = [Kind("s2", "", OrderParameters, sites=1, for_one_model=ContactOrderParameters)]
+KINDS = [Kind("s2", "", OrderParameters, sites=1, for_one_model=ContactOrderParameters, is_local=True)]

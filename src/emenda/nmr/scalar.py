@@ -162,4 +162,4 @@ class ScalarCouplings(Predictor):
         return np.array([self.sites.nuclei_in(residue + name.count("+"), name.lstrip("+"))[0].atom for name in names])
 
 
-KINDS = [Kind(name, "Hz", ScalarCouplings, sites=1, family="j") for name in COUPLINGS]
+KINDS = [Kind(name, "Hz", ScalarCouplings, sites=1, family="j", is_local=True) for name in COUPLINGS]

@@ -55,6 +55,8 @@ class Kind:
     """Whether the field judges it by Q."""
     unstated_error: float = 0
     """The forward model's own relative error, where the field's χ² leaves it out. No model is moved to fit closer."""
+    is_local: bool = False
+    """Whether it speaks of a few neighbouring atoms alone, and says nothing of the fold."""
     has_false_ones: bool = False
     """Whether a fair share of such measurements are plainly wrong, as cross-links are."""
     is_kinetic: bool = False
