@@ -36,8 +36,8 @@ from emenda.structure.reading import read_structure
 from emenda.structure.writing import pdb_text
 
 SEEDS = (0, 1, 2)
-COMPLEXES = ("1D6R", "7TA3", "2OOB", "8CZF", "8CZH", "8K00", "H1072")
-"""All that have a member with a DockQ under `RIGHT_POSE`, and another over it."""
+COMPLEXES = ("1D6R", "7TA3", "2OOB", "8CZF", "8CZH", "8K00")
+"""Those with a member whose DockQ is under `RIGHT_POSE`, and another over it. H1072's has merely lost its chains."""
 RIGHT_POSE = 0.49
 LINK_LIMIT = 25.0  # Å between Cα atoms, as for sulfo-SDA
 
