@@ -99,6 +99,15 @@ def test_a_ligand_is_fitted_with_its_protein(tmp_path):
     assert not any(result.summary["models"][0]["geometry_faults"].values())
 
 
+def test_a_docked_start_that_no_fit_bears_out_keeps_its_shape(tmp_path):
+    jumbled = NATIVE.xyz + np.random.default_rng(0).normal(0, 2.5, NATIVE.xyz.shape)
+    write_map(map_of(NATIVE.moved(jumbled)), tmp_path / "map.mrc")
+    start = written(NATIVE, tmp_path / "start.pdb")
+    result = emenda.refine(start, out=tmp_path / "out", map=tmp_path / "map.mrc", resolution=3.5)
+    assert result.results.placement.is_where_given and not result.results.placement.is_clear
+    assert emenda.compare(result.models[0], start)[0].rmsd < 0.3
+
+
 def test_a_model_built_de_novo_nears_the_deposited_one_in_an_experimental_map(unpacked, tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "_TRIALS", (30, 30))
     monkeypatch.setattr(fitting, "_ROUNDS", (5, 5))

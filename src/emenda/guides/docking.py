@@ -23,6 +23,7 @@ from emenda.structure.geometry.ideal import IdealGeometry
 from emenda.structure.model import Structure
 
 _TETHER, _HINGE_TETHER = 50.0, 1.0  # kJ/mol/Å²
+_BORNE_OUT = 0.5  # a correlation
 _WEIGHTS = (1.0, 0.5, 0.25, 0.1)  # of the map's pull, among which half maps choose
 
 
@@ -61,8 +62,15 @@ class DockedMapGuide(MapGuide):
         )
 
     def move(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
-        if self.docking is not None and self.docking.placement.is_guess:
-            return []  # density that is not its own would only spoil it
+        """None if the placement is doubtful and no fit bears it out: density that is not its own would spoil it."""
+        if self.docking is None or self.docking.placement.is_clear:
+            return self._fitted(model, relax, rng)
+        if self.docking.placement.is_guess:
+            return []
+        found = self._fitted(model, relax, rng)
+        return found if correlations(self.measured, model.moved(found[0].xyz)).overall >= _BORNE_OUT else []
+
+    def _fitted(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
         if self.docking is not None and self.docking.moves:
             xyz, at_hinges = self.docking.arranged(model)
             model = model.moved(regularise(relax.ideal, xyz, np.where(at_hinges, _HINGE_TETHER, _TETHER), self.fixed))

@@ -58,7 +58,7 @@ class MapPlacement(Record):
     def doubts(self) -> Iterator[str]:
         if not self.is_clear:
             if self.is_where_given:
-                done = "It was fitted where it was given."
+                done = "It stays where it was given, and was fitted only if that reached a correlation of 0.5."
             else:
                 done = "Model 1 is in the best pose, but was not fitted. If that pose is right, refine model 1 in turn."
             yield (
