@@ -1,6 +1,6 @@
 """Round trips between 293 and 500 K, for the example's villin headpiece under its restraint, with two copies.
 
-python benchmarks/round_trips.py FOLDER [--walk solute|system] [--time 1000] [--platform CPU]
+python benchmarks/round_trips.py FOLDER [--walk solute|system] [--time 1500] [--platform CPU]
 
 `system` is the walk of version 0.1, which heats the water as well. The same command resumes or extends a run.
 """
@@ -23,10 +23,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--walk", choices=WALKS, default="solute")
-    parser.add_argument("--time", type=float, default=1000, help="in ps, for each copy")
+    parser.add_argument("--time", type=float, default=1500, help="in ps, for each copy")
     parser.add_argument("--platform", default="CPU")
     options = parser.parse_args()
-    example, protocol = options.folder / "example", replace(WALKS[options.walk], equilibration=20)
+    example, protocol = options.folder / "example", WALKS[options.walk]
     if not example.exists():
         example.mkdir(parents=True)
         prepare(example)
