@@ -1,11 +1,12 @@
 """Whether `explicit`'s 6 fs step and fitted box sample what a 2 fs step in a dodecahedron does.
 
-python benchmarks/integration.py FOLDER [--time 3000] [--temperatures 293 500] [--rows 2fs 6fs fitted]
+python benchmarks/integration.py FOLDER [--rows 2fs-293 ...] [--time PS]
 
 Zwitterionic Ala5 in water at 1 bar, with no restraint, at both ends of the walk. To pass, mean energies must agree
 within half a spread, their spreads within 10%, densities within 0.3%, and populations within two standard errors.
-Errors are from ten blocks. The fitted box has other water and other images, so there only the solvated energy and the
-populations compare. The same command resumes or extends the runs.
+The fitted box has other water and other images, so there only the solvated energy and the populations compare. A run's
+errors are from ten blocks. Populations change so slowly that those are too small, so they are also pooled over the runs
+of each step and of each box, with errors from the thirds of each run. The same command resumes or extends the runs.
 
 Left alone, a residue enters the α basin once in a ns. So every row has the same bias on ψ, which lowers the barrier,
 and each residue's own bias is weighted out of its populations.
@@ -14,8 +15,10 @@ and each residue's own bias is weighted out of its populations.
 import argparse
 import itertools
 import tempfile
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import openmm
@@ -35,10 +38,27 @@ from emenda.structure.reading import read_structure
 from emenda.tempering.ensemble import TemperatureRange, to_beta
 
 SHIPPED = replace(PROTOCOLS["explicit"], equilibration=10, scan=1, span=TemperatureRange(max_strength=0))
+STEPS = {"2fs": {"long_step": None, "timestep": 0.002, "hydrogen_mass": None}, "6fs": {}}
+
+
+class Row(NamedTuple):
+    step: str
+    box: str
+    temperature: float
+    time: float
+    seed: int = 0
+
+
 ROWS = {
-    "2fs": replace(SHIPPED, box="dodecahedron", long_step=None, timestep=0.002, hydrogen_mass=None),
-    "6fs": replace(SHIPPED, box="dodecahedron"),
-    "fitted": SHIPPED,
+    "2fs-293": Row("2fs", "dodecahedron", 293, 6000),
+    "6fs-293": Row("6fs", "dodecahedron", 293, 6000),
+    "2fs-fitted-293": Row("2fs", "fitted", 293, 6000),
+    "2fs-fitted-293-again": Row("2fs", "fitted", 293, 6000, seed=1),
+    "fitted-293": Row("6fs", "fitted", 293, 6000),
+    "fitted-293-again": Row("6fs", "fitted", 293, 6000, seed=1),
+    "2fs-500": Row("2fs", "dodecahedron", 500, 2000),
+    "6fs-500": Row("6fs", "dodecahedron", 500, 2000),
+    "fitted-500": Row("6fs", "fitted", 500, 2000),
 }
 INTERVAL, PER_SAVE = 1.0, 50  # ps between samples, and samples between checkpoints
 BIAS, BASIN = {1: 2.2, 2: 4.0}, np.radians(160)  # k by n, for k (1 + cos n(ψ - ψ₀)) in kJ/mol at 293 K
@@ -70,8 +90,9 @@ def biased_engine(run, psi_particles, bias):
     return make_engine(system, run.protocol.dynamics(on_gpu=False), "CPU"), read_topology(system).masses.sum()
 
 
-def samples(start, folder, protocol, temperature, duration):
+def samples(start, folder, row):
     """For each ps: three energies, the density, and φ, ψ and the weight of each inner residue. And the atoms."""
+    protocol, temperature = replace(SHIPPED, box=row.box, **STEPS[row.step]), row.temperature
     run, state = tempered_run(start, [], folder, protocol, copies=1)
     cold, dynamics = protocol.span.coldest, protocol.dynamics(on_gpu=False)
     phi, psi = (state.saved_particles[atoms] for atoms in backbone_dihedrals(repair(read_structure(start)).structure))
@@ -81,8 +102,8 @@ def samples(start, folder, protocol, temperature, duration):
     if file.exists():
         stored = read_arrays(file)
         rows, snapshot = list(stored.pop("rows")), Snapshot(**stored)
-    while len(rows) * INTERVAL < duration:
-        engine.load(snapshot, seed=len(rows))
+    while len(rows) * INTERVAL < row.time:
+        engine.load(snapshot, seed=len(rows) + row.seed)
         for _ in range(PER_SAVE):
             protocol.heating.apply(engine, temperature)
             engine.step(dynamics.steps(INTERVAL))
@@ -115,28 +136,36 @@ def means(rows, scale):
     return [*energies_in(rows, scale).mean(axis=0), rows[:, 3].mean(), *populations]
 
 
+def with_errors(runs, scale, blocks):
+    """A cell for each of `COLUMNS`."""
+    parts = [means(block, scale) for rows in runs for block in np.array_split(rows, blocks)]
+    errors = np.std(parts, axis=0, ddof=1) / np.sqrt(len(parts))
+    cells = zip(means(np.concatenate(runs), scale), errors, COLUMNS.values(), strict=True)
+    return [f"{mean:,.{digits}f} ± {error:.{digits}f}" for mean, error, digits in cells]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--time", type=float, default=3000, help="in ps, for each row")
     parser.add_argument("--rows", nargs="*", choices=ROWS, default=list(ROWS))
-    parser.add_argument("--temperatures", type=float, nargs="*", default=[293, 500])
-    options = parser.parse_args()
-    print("| K | Row | Atoms | ns | " + " | ".join(COLUMNS) + " | Changes in α | Spreads of the energies |")
-    print("|---" * (len(COLUMNS) + 6) + "|")
+    parser.add_argument("--time", type=float, help="in ps, in place of each row's own")
+    options, pools = parser.parse_args(), defaultdict(list)
+    print("| Row | Atoms | ns | " + " | ".join(COLUMNS) + " | Changes in α | Spreads of the energies |")
     with tempfile.TemporaryDirectory() as scratch:
         (start := Path(scratch, "ala5.pdb")).write_text(extended_chain(5))
-        for temperature, name in itertools.product(options.temperatures, options.rows):
-            folder = options.folder / f"{name}-{temperature:g}"
-            rows, atoms = samples(start, folder, ROWS[name], temperature, options.time)
-            settled, scale = rows[len(rows) // 20 :], SHIPPED.span.coldest / temperature
-            errors = np.std([means(block, scale) for block in np.array_split(settled, 10)], axis=0, ddof=1) / 10**0.5
-            cells = zip(means(settled, scale), errors, COLUMNS.values(), strict=True)
-            text = " | ".join(f"{mean:,.{digits}f} ± {error:.{digits}f}" for mean, error, digits in cells)
+        for name in options.rows:
+            row = ROWS[name]._replace(time=options.time or ROWS[name].time)
+            rows, atoms = samples(start, options.folder / name, row)
+            settled, scale = rows[len(rows) // 20 :], SHIPPED.span.coldest / row.temperature
             spreads = ", ".join(f"{spread:.1f}" for spread in energies_in(settled, scale).std(axis=0))
             changes = np.count_nonzero(np.diff(is_helical(settled[::10, 7:10]), axis=0))  # 10 ps apart
-            print(f"| {temperature:g} | {name} | {atoms:,} | {len(rows) * INTERVAL / 1000:g} |", end=" ")
-            print(f"{text} | {changes} | {spreads} |", flush=True)
+            cells = " | ".join(with_errors([settled], scale, 10))
+            print(f"| {name} | {atoms:,} | {len(rows) * INTERVAL / 1000:g} | {cells} | {changes} | {spreads} |")
+            for setting in (row.step, row.box):
+                pools[row.temperature, setting].append(settled)
+    print("\n| K | All runs with | Runs | α | β | PPII |")
+    for (temperature, setting), runs in sorted(pools.items()):
+        print(f"| {temperature:g} | {setting} | {len(runs)} | {' | '.join(with_errors(runs, 1, 3)[-3:])} |")
 
 
 if __name__ == "__main__":
