@@ -128,15 +128,14 @@ def temperatures(sampling: Sampling) -> Figure:
 
 
 @styled
-def clusters(ranked: list[Cluster], model_count: int) -> Figure:
+def clusters(ranked: list[Cluster]) -> Figure:
     figure, [scores, sizes] = panels(2, size=(_PAGE_WIDTH / 2, 2.6))
     rng = np.random.default_rng(0)
-    colours = [MODEL_COLOURS[at] if at < model_count else GREY for at in range(len(ranked))]
-    for rank, (cluster, colour) in enumerate(zip(ranked, colours, strict=True), 1):
+    for rank, cluster in enumerate(ranked, 1):
         values = cluster.scores
-        scores.plot(rank + rng.uniform(-0.2, 0.2, len(values)), values, ".", color=colour, alpha=0.7)
+        scores.plot(rank + rng.uniform(-0.2, 0.2, len(values)), values, ".", color=BLUE, alpha=0.7)
         scores.hlines(np.mean(values), rank - 0.35, rank + 0.35, INK)
-    sizes.bar(np.arange(len(ranked)) + 1, [cluster.frames for cluster in ranked], color=colours)
+    sizes.bar(np.arange(len(ranked)) + 1, [cluster.frames for cluster in ranked], color=BLUE)
     scores.set(xlabel="cluster", ylabel="score (lower is better)")
     sizes.set(xlabel="cluster", ylabel="frames")
     for axis in (scores.xaxis, sizes.xaxis, sizes.yaxis):

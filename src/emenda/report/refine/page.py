@@ -171,9 +171,9 @@ def _selection(results: Results) -> Iterator[Plot]:
     if selection := results.selection:
         caption = (
             f"{selection.frames_used:,} frames, up to {selection.hottest_frame_used:.0f} K, were clustered. "
-            "Each model is the average of a cluster, and clusters are ranked by their mean scores."
+            "Clusters are ranked by their mean scores, and the averages of the best are among the models."
         )
-        yield Plot(figures.clusters(selection.clusters, len(results.models)), "clusters", caption)
+        yield Plot(figures.clusters(selection.clusters), "clusters", caption)
 
 
 def _inputs(results: Results) -> Iterator[Block]:

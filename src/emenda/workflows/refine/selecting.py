@@ -12,7 +12,9 @@ from emenda.guides.guide import Guidance
 from emenda.results.sampling import Cluster, ColdEnsemble, Sampling, Selection
 from emenda.runs.atomic import write_text
 from emenda.runs.progress import note
-from emenda.selection.blind import ENOUGH_FRAMES, MODEL_COUNT, Candidate, cold_frames, select
+from emenda.selection.blending import blend
+from emenda.selection.blind import ENOUGH_FRAMES, MODEL_COUNT, Candidate, cold_frames, select, settled
+from emenda.selection.clustering import evenly
 from emenda.selection.sampling import (
     describe_sampling,
     draw_cold_frames,
@@ -32,6 +34,7 @@ from emenda.workflows.refine.results import Refinement
 from emenda.workflows.refine.settings import SelectionSettings
 
 _ENSEMBLE, _ENSEMBLE_SIZE = "room_temperature.pdb", 50
+_MOST_BLENDED = 2000  # frames
 
 
 def select_models(setup: Setup, state: Checkpoint, finisher: Finisher, platform: str | None = None) -> Refinement:
@@ -42,9 +45,7 @@ def select_models(setup: Setup, state: Checkpoint, finisher: Finisher, platform:
     note(f"Selecting from {len(frames):,} frames.")
     candidates, selection = _candidates(frames, setup.reference, finisher.guidance, finisher.settings)
     if setup.results.protocol != "paper":
-        guidance, best = finisher.guidance.for_averages(), candidates[0]
-        if (moved := guidance.follow(setup.reference, [best], finisher.relax, setup.results.seed)[0]) is not best:
-            candidates[0] = replace(best, xyz=moved.xyz, origin=f"{best.origin}, {moved.origin}")
+        candidates.insert(0, _blended(setup, frames, finisher))
     sampling = describe_sampling(frames, state, protocol).changed(platform=platform)
     touching = share_touching_images(frames, state, setup.reference.is_protein)
     results = setup.results.changed(
@@ -60,6 +61,18 @@ def hint_to_select(folder: Path) -> str:
     if load_checkpoint(folder) is None:
         return ""
     return f"For models now, run: emenda select {shlex.quote(str(folder))} --out FOLDER"
+
+
+def _blended(setup: Setup, frames: np.ndarray, finisher: Finisher) -> Candidate:
+    """From the frames of all temperatures: the hot ones, though restrained, lean the same way as the cold."""
+    reference, guidance, times = setup.reference, finisher.guidance, frames["time"]
+    chosen = np.flatnonzero(settled(times))
+    duration = np.ptp(times[chosen]) * (frames["copy"].max() + 1)
+    confidence = guidance.confidence(reference, setup.members.confidence(setup.given, reference.xyz))
+    best = blend(reference, frames["xyz"][chosen[evenly(len(chosen), _MOST_BLENDED)]], duration, confidence)
+    best = replace(best, is_fitted=bool(guidance.guides))
+    [moved, *_] = guidance.for_averages().follow(reference, [best], finisher.relax, setup.results.seed)
+    return best if moved is best else replace(moved, origin=f"{best.origin}, and {moved.origin}")
 
 
 def _candidates(
@@ -101,7 +114,7 @@ def _warnings(sampling: Sampling, selection: Selection, touching: float) -> Iter
     if selection.cold_frames < ENOUGH_FRAMES:
         yield (
             f"Only {selection.cold_frames} of {sampling.frames} frames were at or below "
-            f"{selection.max_temperature:g} K, so the models come from the {selection.frames_used} coldest, "
+            f"{selection.max_temperature:g} K, so the clusters come from the {selection.frames_used} coldest, "
             f"up to {selection.hottest_frame_used:.0f} K."
         )
     if sampling.is_short:
