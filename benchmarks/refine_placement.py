@@ -20,7 +20,7 @@ from targets import all_targets, unpacked
 
 import emenda
 from emenda.cryoem.docking import dock
-from emenda.cryoem.maps import read_reconstruction, write_map
+from emenda.cryoem.maps import DensityMap, read_reconstruction, write_map
 from emenda.cryoem.simulated import simulated_map
 from emenda.cryoem.spectra import estimate_resolution
 from emenda.errors import InputError
@@ -37,7 +37,11 @@ TUNED_ON = {"T1113", "T1121", "T1123", "T1133", "T1137", "T1145", "T1180", "T096
 TUNED_ON |= {"1VFB", "H1072", "7b5gD", "8en0D", "8U77", "8S1J", "9FFD", *NEIGHBOURS}
 SEARCHES = [(4, "present"), (7, "present"), (4, "absent"), (4, "mirrored")]
 SEEDS = range(3)
-SERVALCAT_SETTINGS = {"default": [], "jelly body, 30 cycles": ["--jellybody", "--ncycle", 30]}
+SERVALCAT_SETTINGS = {
+    "default": [],
+    "jelly body": ["--jellybody"],
+    "jelly body, 30 cycles": ["--jellybody", "--ncycle", 30],
+}
 
 
 def kept(path, function, *arguments):
@@ -185,8 +189,12 @@ def peer(data, work, servalcat, monomers):
     measles = unpacked(data / "cryoem" / "emd_2867.tar.xz", work)
     folder = unpacked(data / "predictions" / "pdb2024.tar.xz", work) / "9FFD"
     case = simulated_case(min(folder.glob("predictions/rosetta*")), next(folder.glob("native.*")), work / "9FFD")
+    # Servalcat ignores an MRC file's origin, so both inputs are shifted to need none.
+    whole, model = read_reconstruction(case.map), read_structure(case.start)
+    write_map(DensityMap(whole.values, np.zeros(3), whole.voxel, case.resolution), case.map.with_stem("shifted"))
+    case.start.with_stem("shifted").write_text(pdb_text(model.moved(model.xyz - whole.origin)))
     for name, start, native, density, resolution in [
-        ("9FFD", case.start, case.native, case.map, case.resolution),
+        ("9FFD", case.start.with_stem("shifted"), case.native, case.map.with_stem("shifted"), case.resolution),
         ("EMD-2867", measles / "4uft_af3.cif", measles / "4uft.pdb", measles / "4uft.mrc", 4.3),
     ]:
 
@@ -200,6 +208,7 @@ def peer(data, work, servalcat, monomers):
         for number, (label, flags) in enumerate(SERVALCAT_SETTINGS.items()):
             prefix = out / f"servalcat{number}"
             theirs = [servalcat, "refine_spa_norefmac", "--model", start, *inputs, "--monlib", monomers, "-o", prefix]
+            theirs += ["--bfactor", 100]  # a prediction has none
             with contextlib.chdir(out):  # it writes its log where it runs
                 record, model = prefix.with_suffix(".json"), prefix.with_suffix(".pdb")
                 rows[f"Servalcat, {label}"] = kept(record, timed, model, *theirs, *flags)
