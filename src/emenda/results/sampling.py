@@ -50,6 +50,23 @@ class Cluster(Record):
     """Of a sample of its frames. Lower is better."""
 
 
+class Blend(Record):
+    """How much of the way from quick's model to the average of the frames model 1 went, as a mean over residues."""
+
+    share: float
+    possible_share: float
+    """With endless sampling. It is small if the prediction is surer than a force field."""
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether the prediction is so sure that no sampling would change it much."""
+        return self.possible_share < 0.1
+
+    @property
+    def longer_helps(self) -> bool:
+        return not self.is_sure and self.share < 0.9 * self.possible_share
+
+
 class Selection(Record):
     max_temperature: float
     cold_frames: int
@@ -58,6 +75,8 @@ class Selection(Record):
     hottest_frame_used: float
     clusters: list[Cluster]
     """Best first."""
+    blend: Blend | None = None
+    """Where model 1 is not a cluster's average."""
 
 
 class ColdEnsemble(Record):

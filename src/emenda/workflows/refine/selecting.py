@@ -9,7 +9,7 @@ import numpy as np
 
 from emenda.errors import InputError
 from emenda.guides.guide import Guidance
-from emenda.results.sampling import Cluster, ColdEnsemble, Sampling, Selection
+from emenda.results.sampling import Blend, Cluster, ColdEnsemble, Sampling, Selection
 from emenda.runs.atomic import write_text
 from emenda.runs.progress import note
 from emenda.selection.blending import blend
@@ -45,7 +45,8 @@ def select_models(setup: Setup, state: Checkpoint, finisher: Finisher, platform:
     note(f"Selecting from {len(frames):,} frames.")
     candidates, selection = _candidates(frames, setup.reference, finisher.guidance, finisher.settings)
     if setup.results.protocol != "paper":
-        candidates.insert(0, _blended(setup, frames, finisher))
+        best, blending = _blended(setup, frames, finisher)
+        candidates, selection = [best, *candidates], selection.changed(blend=blending)
     sampling = describe_sampling(frames, state, protocol).changed(platform=platform)
     touching = share_touching_images(frames, state, setup.reference.is_protein)
     results = setup.results.changed(
@@ -63,16 +64,16 @@ def hint_to_select(folder: Path) -> str:
     return f"For models now, run: emenda select {shlex.quote(str(folder))} --out FOLDER"
 
 
-def _blended(setup: Setup, frames: np.ndarray, finisher: Finisher) -> Candidate:
+def _blended(setup: Setup, frames: np.ndarray, finisher: Finisher) -> tuple[Candidate, Blend]:
     """From the frames of all temperatures: the hot ones, though restrained, lean the same way as the cold."""
     reference, guidance, times = setup.reference, finisher.guidance, frames["time"]
     chosen = np.flatnonzero(settled(times))
     duration = np.ptp(times[chosen]) * (frames["copy"].max() + 1)
     confidence = guidance.confidence(reference, setup.members.confidence(setup.given, reference.xyz))
-    best = blend(reference, frames["xyz"][chosen[evenly(len(chosen), _MOST_BLENDED)]], duration, confidence)
+    best, blending = blend(reference, frames["xyz"][chosen[evenly(len(chosen), _MOST_BLENDED)]], duration, confidence)
     best = replace(best, is_fitted=bool(guidance.guides))
     [moved, *_] = guidance.for_averages().follow(reference, [best], finisher.relax, setup.results.seed)
-    return best if moved is best else replace(moved, origin=f"{best.origin}, and {moved.origin}")
+    return best if moved is best else replace(moved, origin=f"{best.origin}, and {moved.origin}"), blending
 
 
 def _candidates(
@@ -120,6 +121,5 @@ def _warnings(sampling: Sampling, selection: Selection, touching: float) -> Iter
     if sampling.is_short:
         yield (
             f"This run sampled very little: {format_time(sampling.time_per_copy_ps)} for each copy, with "
-            f"{sampling.crossings} crossings of the temperature range. The paper ran 1000 ns. "
-            "Repeat the command with a longer --time to extend it."
+            f"{sampling.crossings} crossings of the temperature range. The paper ran 1000 ns."
         )
