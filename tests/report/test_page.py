@@ -1,9 +1,10 @@
 from importlib.resources import files
 from xml.etree import ElementTree
 
-from browser import open_page
+import pytest
+from browser import WIDTHS, visit
 
-from emenda.report.figures import literal, panels, save_figures, styled
+from emenda.report.figures import literal, panels, save_figures, styled, to_narrow_svg
 from emenda.report.page import Colouring, Molecule, Page, Plot, Section, Table, Verdict, Viewer
 
 HOSTILE = "<img src=x>$a_{$</script>"
@@ -14,6 +15,13 @@ def line():
     figure, [axes] = panels()
     axes.plot([0, 1], [0, 1])
     axes.set_title(literal(HOSTILE))
+    return figure
+
+
+@styled
+def wide():
+    figure, grid = panels(3)
+    figure.colorbar(grid[1].pcolormesh([[0, 1]]), ax=grid[1], label="time")
     return figure
 
 
@@ -28,10 +36,49 @@ def page():
 
 def test_a_page_draws_offline_and_keeps_text_as_text(tmp_path):
     page().write(tmp_path / "report.html")
-    seen = open_page(tmp_path / "report.html", tmp_path)
-    assert seen.errors == seen.requests == []
-    assert len(seen.painted) == 2 and min(seen.painted) > 300
-    assert "img" not in seen.tags and HOSTILE in seen.text
+    with visit(tmp_path / "report.html") as tab:
+        assert tab.faults() == []
+        assert len(tab.painted()) == 2 and min(tab.painted()) > 300
+        assert tab.locator("img").count() == 0 and HOSTILE in tab.text()
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_terms_are_explained_where_they_are_met_and_only_if_they_are_used(tmp_path, width):
+    terms = {"RMSD": HOSTILE, "Cα RMSD": "Of the backbone.", "lDDT": "Unused.", "time": "Only in a figure."}
+    sections = [Section("Models", ["The RMSD, and the RMSD again, of lDDT.pdb.", Plot(wide(), "wide")])]
+    Page("", "", Verdict("", "good", ["Its Cα RMSD is low."]), sections, terms).write(tmp_path / "report.html")
+    with visit(tmp_path / "report.html", width) as tab:
+        assert tab.locator(".term").all_inner_texts() == ["Cα RMSD", "RMSD"]
+        assert tab.locator(".glossary dt").all_inner_texts() == ["Cα RMSD", "RMSD", "time"]
+        tab.locator(".term").last.hover()
+        assert tab.locator(".tip").inner_text() == HOSTILE
+        assert tab.faults() == []
+
+
+def test_a_narrow_drawing_leaves_the_figure_as_it_was():
+    figure = wide()
+    assert to_narrow_svg(figure) and to_narrow_svg(line()) is None
+    assert figure.get_figwidth() == pytest.approx(10.2)
+    assert [axes.get_subplotspec().get_geometry()[:2] for axes in figure.axes[:3]] == [(1, 3)] * 3
+
+
+def test_the_browser_check_finds_each_fault(tmp_path):
+    (tmp_path / "bad.html").write_text(
+        '<p style="width: 900px">wide</p><div style="width: 20px; overflow: auto">unbreakable</div>'
+        '<svg width="60" height="60"><text y="20" font-size="6">tiny</text><text x="40" y="40">beyond</text></svg>'
+        '<img src="absent.png"><script>missing()</script>'
+    )
+    with visit(tmp_path / "bad.html", 700) as tab:
+        faults = " ".join(tab.faults())
+    for fault in (
+        "wider than the window",
+        "cut off: unbreakable",
+        "6.0 px",
+        "cut off: beyond",
+        "absent.png",
+        "missing",
+    ):
+        assert fault in faults
 
 
 def test_figures_are_saved_as_svg_with_their_text(tmp_path):

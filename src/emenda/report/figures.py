@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from emenda.runs.atomic import write_text
 
@@ -22,6 +23,8 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW = PALETTE = (
     "#F0E442",
 )
 INK, GREY = "#1f2933", "#9aa5b1"
+PAGE_WIDTH, _NARROW_WIDTH = 10.4, 6.9
+"""Inches: the page in a wide window, and in one of 700 pixels."""
 
 _STYLE: Any = {
     "axes.edgecolor": GREY,
@@ -37,7 +40,6 @@ _STYLE: Any = {
     "lines.linewidth": 1.5,
     "lines.markersize": 4,
     "svg.fonttype": "none",
-    "svg.hashsalt": "emenda",
     "text.color": INK,
     "xtick.color": INK,
     "ytick.color": INK,
@@ -63,7 +65,7 @@ class _ShownFigure(Figure):
 
 
 def panels(count: int = 1, columns: int = 3, size: tuple[float, float] = (3.4, 2.9)) -> tuple[Figure, list[Any]]:
-    """A figure of `count` axes, each `size` inches, in rows of up to `columns`. The page is 10.4 inches wide."""
+    """A figure of `count` axes, each `size` inches, in rows of up to `columns`."""
     columns = min(count, columns)
     rows = -(-count // columns)
     figure = _ShownFigure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
@@ -75,13 +77,39 @@ def literal(text: str, width: int = 40) -> str:
     return (text if len(text) <= width else "…" + text[1 - width :]).replace("$", r"\$")
 
 
+def labels_of(figure: Figure) -> str:
+    return "\n".join(text.get_text() for text in figure.findobj(Text))
+
+
 def to_svg(figure: Figure) -> str:
     """An <svg> element, whose text stays text."""
     stream = io.StringIO()
-    with matplotlib.rc_context(_STYLE):
+    # The salt keeps apart the identifiers of wide and narrow drawings: a hidden one cannot lend its clipping paths.
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": f"{figure.get_size_inches()}"}):
         figure.savefig(stream, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     document = stream.getvalue()
     return document[document.index("<svg") :]
+
+
+def to_narrow_svg(figure: Figure) -> str | None:
+    """The figure with its panels in fewer columns, so that its text keeps its size. None if it is narrow already."""
+    width, height = figure.get_size_inches()
+    if width <= _NARROW_WIDTH:
+        return None
+    places = {axes: place for axes in figure.axes if (place := axes.get_subplotspec())}
+    rows, columns, *_ = next(iter(places.values())).get_geometry()
+    fewer = max(1, int(1.15 * columns * _NARROW_WIDTH / width))  # a panel may be squeezed a little
+    if len(places) == 4:
+        fewer = min(fewer, 2)
+    grid = figure.add_gridspec(-(-(max(place.num1 for place in places.values()) + 1) // fewer), fewer)
+    for axes, place in places.items():
+        axes.set_subplotspec(grid[place.num1])
+    figure.set_size_inches(_NARROW_WIDTH, height / rows * grid.nrows)
+    drawing = to_svg(figure)
+    for axes, place in places.items():
+        axes.set_subplotspec(place)
+    figure.set_size_inches(width, height)
+    return drawing
 
 
 def save_figures(figures: Mapping[str, Figure], folder: Path) -> None:

@@ -1,7 +1,7 @@
 """A report: one HTML file that opens offline. All text given to it is escaped."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from emenda import __version__
-from emenda.report.figures import PALETTE, to_svg
+from emenda.report.figures import PALETTE, labels_of, to_narrow_svg, to_svg
+from emenda.report.terms import Glossary
 from emenda.runs.atomic import write_text
 
 
@@ -90,10 +91,14 @@ class Page:
     subtitle: str
     verdict: Verdict
     sections: Sequence[Section] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """Terms and their meanings. Those that the page uses are explained where they appear, and listed at its foot."""
 
     def html(self) -> str:
         has_viewer = any(isinstance(block, Viewer) for section in self.sections for block in section.blocks)
-        return _TEMPLATES.get_template("page.html").render(page=self, has_viewer=has_viewer)
+        return _TEMPLATES.get_template("page.html").render(
+            page=self, has_viewer=has_viewer, glossary=Glossary(self.terms)
+        )
 
     def write(self, path: Path) -> None:
         write_text(path, self.html())
@@ -108,14 +113,21 @@ class Page:
 
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("emenda.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    loader=PackageLoader("emenda.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    extensions=["jinja2.ext.do"],
 )
 _TEMPLATES.globals.update(
     version=__version__,
     palette=PALETTE,
     svg=to_svg,
+    narrow_svg=to_narrow_svg,
+    labels_of=labels_of,
     fields=vars,
     kind=lambda block: type(block).__name__,
     vendored=lambda name: (files("emenda.report") / "vendor" / name).read_text("utf-8"),
 )
 _TEMPLATES.tests["words"] = lambda cell: str(cell).replace(" ", "")[:2].isalpha()
+_TEMPLATES.tests["long"] = lambda cell: any(len(word) > 16 for word in str(cell).split())
