@@ -77,3 +77,38 @@ def test_divergences_and_bayes_factors():
     assert jensen_shannon(np.array([0.25, 0.25, 0.5]), np.array([0.5, 0.5, 0])) == pytest.approx(0)
     assert jensen_shannon(np.array([1 - 1e-12, 1e-12]), np.array([1e-12, 1 - 1e-12])) == pytest.approx(np.log(2))
     assert log_bayes_factor(np.array([2.0, 1e9]), np.array([10.0])) == pytest.approx(4 - np.log(2))
+
+
+def three_state_chain():
+    """Its transition matrix, populations, and two timescales in steps."""
+    flux = np.array([[5000, 10, 0], [10, 3000, 50], [0, 50, 1000]])
+    transitions = flux / flux.sum(axis=1, keepdims=True)
+    eigenvalues = np.sort(np.linalg.eigvals(transitions))[-2::-1]
+    return transitions, flux.sum(axis=1) / flux.sum(), -1 / np.log(eigenvalues)
+
+
+@pytest.mark.parametrize("starts", ["equilibrium", "rarest state"])
+def test_intervals_of_implied_timescales_cover_the_truth_as_often_as_they_say(starts):
+    transitions, populations, truth = three_state_chain()
+    first = populations if starts == "equilibrium" else [0, 0, 1]
+    runs = simulate(transitions, first, 100 * 60, 200, np.random.default_rng(0))
+    found = [implied_timescales(list(trial), 3) for trial in np.split(runs, 100)]
+    for place in (0, 3):  # lags of 1 and 10
+        low, high = np.array([(each.low[place, :2], each.high[place, :2]) for each in found]).swapaxes(0, 1)
+        covered = (low < truth) & (truth < high)
+        assert covered.mean(axis=0).min() >= 0.88 and covered.mean() <= 0.99
+
+
+def test_the_chapman_kolmogorov_test_follows_the_slowest_process_until_it_has_relaxed():
+    transitions, populations, truth = three_state_chain()
+    runs = list(simulate(transitions, populations, 20, 2000, np.random.default_rng(0)))
+    test = chapman_kolmogorov(fit_msm(count_transitions(runs, 1, 3)), runs, 1, [np.array([0]), np.array([1, 2])])
+    assert test.passed and test.multiples[-1] == pytest.approx(2 * truth[0], rel=0.3)
+    exact = [np.linalg.matrix_power(transitions, multiple)[0, 0] for multiple in test.multiples]
+    assert test.predicted[:, 0] == pytest.approx(exact, abs=0.1) and exact[-1] < 0.7
+
+
+def test_a_lag_with_no_longer_one_to_compare_is_not_said_to_be_too_short():
+    transitions, populations, _ = three_state_chain()
+    implied = implied_timescales(list(simulate(transitions, populations, 400, 80, np.random.default_rng(0))), 3)
+    assert implied.is_level_at(1) is True and implied.is_level_at(implied.lags[-1]) is None

@@ -13,7 +13,7 @@ from emenda.markov.comparison import jensen_shannon
 from emenda.markov.counting import Segments
 from emenda.markov.estimation import Estimate, Estimates
 from emenda.markov.kinetics import passage_times, pathways, set_fluxes, shared_sets
-from emenda.markov.markovianity import PROCESSES, chapman_kolmogorov
+from emenda.markov.markovianity import PROCESSES, ImpliedTimescales, chapman_kolmogorov
 from emenda.markov.model import MarkovModel
 from emenda.markov.posterior import draw_models, with_errors_of_averages
 from emenda.markov.states import frame_weights, state_averages
@@ -172,15 +172,22 @@ def _describe(
                 "amm": set_fluxes(model, sets) / estimates.lag_ps,
             },
             "cross_validation": ThetaScan(**vars(fit.cross_validation)) if fit.cross_validation else None,
-            "implied_timescales": TimescalesByLag(
-                lags=member.implied.lags * estimates.timestep, timescales=member.implied.timescales * estimates.timestep
-            ),
+            "implied_timescales": _in_ps(member.implied, estimates.timestep),
             "chapman_kolmogorov": StayingTest(**vars(test), times=test.multiples * estimates.lag_ps),
             "maps": _maps(member, sets, estimates),
             "curves": _curves(member, len(rows), msm.rate_scales[0], amm.rate_scales[0]),
         }
     )
     return summary, details
+
+
+def _in_ps(implied: ImpliedTimescales, timestep: float) -> TimescalesByLag:
+    return TimescalesByLag(
+        lags=implied.lags * timestep,
+        timescales=implied.timescales * timestep,
+        low=implied.low * timestep,
+        high=implied.high * timestep,
+    )
 
 
 def _routes(model: MarkovModel, sets: Sequence[Ints], source: int, target: int) -> list[Pathway]:

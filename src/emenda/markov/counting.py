@@ -87,8 +87,7 @@ class Segments:
     @classmethod
     def of(cls, trajectories: Sequence[np.ndarray], lag: int, states: int) -> "Segments":
         pairs, column = np.unique(_pairs(trajectories, lag, states), return_inverse=True)
-        number = min(max(len(column) // (5 * lag), 20), 500)
-        segment = np.arange(len(column)) * number // len(column)
+        segment = segment_numbers(len(column), lag)
         return cls(pairs, sparse.csr_array((np.ones(len(column)), (segment, column))), states)
 
     def draw(self, rng: np.random.Generator) -> sparse.csr_array:
@@ -96,10 +95,24 @@ class Segments:
         return _as_matrix(self.pairs, rng.exponential(size=self.counts.shape[0]) @ self.counts, self.states)
 
 
+def segment_numbers(transitions: int, lag: int) -> np.ndarray:
+    """For each transition in order of time, its segment: a stretch that is nearly independent of the others."""
+    number = min(max(transitions // (5 * lag), 20), 500)
+    return np.arange(transitions) * number // transitions
+
+
+def transition_ends(trajectories: Sequence[np.ndarray], lag: int) -> tuple[np.ndarray, np.ndarray]:
+    """The states in which each transition starts and ends, in order of time."""
+    start = np.concatenate([each[:-lag] for each in trajectories], dtype=np.int64)
+    end = np.concatenate([each[lag:] for each in trajectories], dtype=np.int64)
+    is_assigned = (start >= 0) & (end >= 0)
+    return start[is_assigned], end[is_assigned]
+
+
 def _pairs(trajectories: Sequence[np.ndarray], lag: int, states: int) -> np.ndarray:
-    """Each transition from i to j, in order of time, as i·states + j."""
-    ends = ((each[:-lag].astype(np.int64), each[lag:]) for each in trajectories)
-    return np.concatenate([(start * states + end)[(start >= 0) & (end >= 0)] for start, end in ends])
+    """Each transition from i to j as i·states + j."""
+    start, end = transition_ends(trajectories, lag)
+    return start * states + end
 
 
 def _as_matrix(pairs: np.ndarray, counts: np.ndarray, states: int) -> sparse.csr_array:

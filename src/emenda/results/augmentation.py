@@ -45,8 +45,9 @@ class SimulationSummary(Record):
     frames: int
     dropped_states: list[int]
     dropped_frames: int
-    timescales_level: bool
+    timescales_level: bool | None
     chapman_kolmogorov_passed: bool | None
+    """Either is None if the trajectories cannot tell."""
     theta: float
     kept: float
     """exp(-KL) of the frames' weights in the AMM from those in the MSM."""
@@ -85,6 +86,9 @@ class Summary(Provenance):
 class TimescalesByLag(Record):
     lags: Array
     timescales: Array
+    low: Array | None = None
+    high: Array | None = None
+    """The ends of their 95% intervals."""
 
 
 class StayingTest(Record):
