@@ -121,6 +121,8 @@ class Roles:
                 reweighted_low=after.low[index],
                 reweighted_high=after.high[index],
                 residue=each.sites[0].number if each.sites else None,
+                partner=each.sites[1].number if len(each.sites) > 1 else None,
+                medium=each.medium,
                 point=each.point,
                 axis=each.kind.axis,
                 is_bound=bool(each.kind.bound),

@@ -81,6 +81,9 @@ class Observable(Record):
     reweighted_low: Number
     reweighted_high: Number
     residue: int | None
+    partner: int | None = None
+    """The residue of its second site. For a PRE, the first is the label and this is the proton."""
+    medium: str = ""
     is_bound: bool = False
     point: float | None = None
     axis: str = ""
@@ -89,6 +92,23 @@ class Observable(Record):
     strength: float | None = None
     """The multiplier times the observable's spread: a change of energy, in kT."""
     out_of_reach: bool | None = None
+
+    @property
+    def side(self) -> int:
+        """+1 for an upper bound, -1 for a lower one, and 0 for a value. Early files tell a bound by its kind alone."""
+        if self.kind.endswith("_lower"):
+            return -1
+        return int(self.is_bound or self.kind.endswith("_upper"))
+
+    def deviation_of(self, predicted: float) -> float:
+        """How many errors a prediction lies above the measurement. A bound that holds has none."""
+        excess = predicted - self.experiment
+        return 0.0 if excess * self.side < 0 else excess / self.sigma
+
+    @property
+    def deviation(self) -> float:
+        """That which is left after reweighting."""
+        return self.deviation_of(self.reweighted)
 
 
 class ThetaScan(Record):
