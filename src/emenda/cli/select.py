@@ -12,6 +12,8 @@ from emenda.workflows.refine.settings import SelectionSettings
 def command(run: Path, *, out: Path, settings: Annotated[SelectionSettings | None, Parameter(name="*")] = None) -> None:
     """Select models again from a finished or running refinement, with no new dynamics.
 
+    The data, the potential, --max-temperature and --clusters are the run's, unless you give others.
+
     Parameters
     ----------
     run
@@ -21,4 +23,5 @@ def command(run: Path, *, out: Path, settings: Annotated[SelectionSettings | Non
     """
     from emenda.workflows.refine.run import reselect
 
-    print_refinement(reselect(run, out, **dict(settings or {})))
+    given = settings.model_dump(exclude_unset=True) if settings else {}
+    print_refinement(reselect(run, out, **given))

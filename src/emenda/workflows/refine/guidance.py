@@ -25,7 +25,7 @@ def guides_for(
     if settings.data:
         guides.append(_data_guide(structure, settings, density.resolution if density else None, fixed))
     elif settings.validate_on:
-        raise InputError("--validate needs --data. To score one structure against data, give them as --data.")
+        raise InputError("--validate needs --data. To score a structure as it is, use `emenda validate`.")
     return tuple(guides)
 
 

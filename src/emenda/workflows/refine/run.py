@@ -20,6 +20,7 @@ from emenda.structure.geometry.ideal import ideal_geometry
 from emenda.workflows.refine.finishing import Finisher
 from emenda.workflows.refine.folder import Setup
 from emenda.workflows.refine.guidance import guides_for
+from emenda.workflows.refine.inheriting import with_runs_settings
 from emenda.workflows.refine.inputs import fixed_atoms, read_inputs
 from emenda.workflows.refine.native import Native
 from emenda.workflows.refine.protocols import protocol_for
@@ -53,25 +54,27 @@ def run_refinement(start: Path | None, settings: RefineSettings) -> Refinement:
 
 
 def reselect(run: AnyPath, out: AnyPath, **settings: Any) -> Refinement:
-    """Select models anew from the frames that a finished or running refinement has saved, into the folder `out`."""
-    source, folder, chosen = as_path(run), as_path(out), SelectionSettings(**settings)
+    """Select models anew from the frames that a finished or running refinement has saved, into the folder `out`.
+
+    The data, the potential, `max_temperature` and `clusters` are the run's, unless `settings` give others.
+    """
+    source, folder, given = as_path(run), as_path(out), SelectionSettings(**settings)
     manifest = read_manifest(source)
     if manifest["job"] != "refine" or (state := load_checkpoint(source)) is None:
         raise InputError(f"{source} has no frames. Give a run of --protocol explicit or paper that has begun to walk.")
     setup = Setup.load(source)
+    chosen = with_runs_settings(given, setup)
     native = Native(chosen.native) if chosen.native else None
     if native:
         native.check(setup.given)
         native.refuse_if_member(setup)
-    guides = guides_for(setup.reference, setup.results.settings["map"], setup.density, chosen)
+    fixed = fixed_atoms(setup.given, setup.results.settings.get("fix"))
+    guides = guides_for(setup.reference, setup.results.settings["map"], setup.density, chosen, fixed=fixed)
     guidance = Guidance(load_potential(chosen.potential), guides)
     relax = Relaxer(ideal_geometry(setup.given), setup.reference)
-    finisher = Finisher(
-        folder, chosen, guidance, relax, fixed_atoms(setup.given, setup.results.settings.get("fix")), native
-    )
+    finisher = Finisher(folder, chosen, guidance, relax, fixed, native)
     with claim(folder, "select", manifest["identity"]):
-        for guide in guides:
-            for line in guide.notes:
-                note(line)
+        for line in guidance.notes:
+            note(line)
         write_text(folder / "start.pdb", (source / "start.pdb").read_text("utf-8"))
         return select_models(setup, state, finisher)
