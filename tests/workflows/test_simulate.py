@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 from complexes import hetero_line, ligand
 from molecules import atom_lines, bent, peptide, written
-from running import tiny_command
+from running import shorten, tiny_command
+from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
 
 import emenda
 from emenda.runs.tasks import run_task
@@ -110,6 +112,24 @@ def test_the_temperature_is_the_one_asked_for(adaptive, read):
     freedom = 6 * (3 * len(masses) - hydrogens)
     temperature = np.sum(masses[:, None] * velocities**2) / (freedom * BOLTZMANN)
     assert temperature == pytest.approx(400, rel=3 * np.sqrt(2 / freedom))
+
+
+@pytest.mark.parametrize(("clearance", "touches"), [(14, False), (2, True)])
+def test_a_protein_that_touches_its_periodic_image_is_warned_of(clearance, touches, tmp_path, cli, monkeypatch):
+    """A rod that lies along an edge of the box has no more room than the clearance."""
+    shorten(monkeypatch)
+    monkeypatch.setattr("emenda.simulation.solvents._CLEARANCE", clearance)
+    model = peptide(14, 8)
+    first, last = np.unravel_index(cdist(model.xyz, model.xyz).argmax(), [len(model.xyz)] * 2)
+    turn, _ = Rotation.align_vectors([1, 0, 0], model.xyz[first] - model.xyz[last])
+    start, out = written(model.moved(turn.apply(model.xyz)), tmp_path / "rod.pdb"), tmp_path / "données"
+    flags = ["--time", "0.2ps", "--trajectories", 1, "--platform", "CPU"]
+    status, _, error = run_task(partial(cli, "simulate", start, "--out", out, *flags))
+    assert status == 0, error
+    assert ("periodic image in 100% of the frames" in error) == touches
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["trajectories"][0]["share_touching_images"] == touches
+    assert bool(summary["warnings"]) == touches
 
 
 def test_augment_needs_only_the_folder_and_the_data(adaptive, tmp_path, cli):

@@ -20,6 +20,8 @@ class TrajectoryRecord:
     """The model or the frame that it started from."""
     time_ps: float
     frames: int
+    share_touching_images: float = 0.0
+    """Of a sample of its frames, those in which the protein touches its own periodic image."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,16 @@ class Simulation:
     def trajectories(self) -> list[Path]:
         return [self.folder / record.file for record in self.records]
 
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"In {record.file} the protein touches its own periodic image in {record.share_touching_images:.0%} of the "
+            "frames, so its extended shapes cannot be trusted. The box is made to fit the models: for a larger one, "
+            "start a new run with an extended model among them."
+            for record in self.records
+            if record.share_touching_images
+        ]
+
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What summary.json holds."""
@@ -58,4 +70,5 @@ class Simulation:
             "seed": self.settings.seed,
             "platform": self.platform,
             "trajectories": [asdict(record) for record in self.records],
+            "warnings": self.warnings,
         }

@@ -17,11 +17,13 @@ from emenda.runs.stopping import Deadline, telling_how_to_go_on
 from emenda.simulation.checkpoints import STATE, Trajectory
 from emenda.simulation.driver import Driver
 from emenda.simulation.factory import EngineSettings
+from emenda.simulation.images import touches_image
 from emenda.simulation.particles import Particles, particles_of
 from emenda.simulation.platforms import engines_for
 from emenda.simulation.solvents import DYNAMICS, SOLVENTS
 from emenda.simulation.systems import at_rest, save_system
 from emenda.simulation.unbiased import Sampling, advance, default_spacing, equilibration_time
+from emenda.simulation.xtc import sample_of_frames
 from emenda.structure.files.sources import AnyPath, as_paths, digest
 from emenda.structure.files.storing import load_structure, save_structure
 from emenda.units import format_time, parse_time
@@ -34,7 +36,7 @@ _REPAIRED = f"{STATE}/repaired.npz"
 _FEWEST_TRAJECTORIES = 4
 _MOST_FRAMES = 10_000_000  # beyond this, XTC's time stamps cannot tell frames apart
 _FEWEST_FRAMES_TO_ADAPT = 10
-_SHAPES_SAMPLING = ("trajectories", "force_field", "solvent", "temperature", "spacing", "seed")
+_FRAMES_CHECKED = 20  # of each trajectory, for contact with a periodic image
 
 
 def simulate(models: AnyPath | Iterable[AnyPath], **settings: Any) -> Simulation:
@@ -43,12 +45,18 @@ def simulate(models: AnyPath | Iterable[AnyPath], **settings: Any) -> Simulation
 
 
 def run_simulation(models: Sequence[Path], settings: SimulateSettings) -> Simulation:
+    """`simulate`, with its settings as one object."""
     deadline, folder, files = Deadline(settings.max_hours), settings.out, model_files(models)
-    identity = {"MODEL": digest(files)} | {
-        f"--{name.replace('_', '-')}": getattr(settings, name) for name in _SHAPES_SAMPLING
+    identity: dict[str, Any] = {
+        "MODEL": digest(files),
+        "--trajectories": settings.trajectories,
+        "--force-field": settings.force_field,
+        "--solvent": settings.solvent,
+        "--temperature": settings.temperature,
+        "--spacing": format_time(parse_time(settings.spacing)) if settings.spacing else None,
+        "--seed": settings.seed,
+        **settings.ligand_identity,
     }
-    identity |= settings.ligand_identity
-    identity["--spacing"] = settings.spacing and format_time(parse_time(settings.spacing))
     with claim(folder, "simulate", identity), telling_how_to_go_on():
         if (folder / SETUP).exists():
             note(f"Resuming {folder}.")
@@ -58,8 +66,11 @@ def run_simulation(models: Sequence[Path], settings: SimulateSettings) -> Simula
         last = _last_step(settings, setup.spacing_ps)
         with engines_for(setup.per_round, settings.platform, settings.scheduler, deadline) as (executor, platform):
             trajectories = _run_rounds(setup, settings, last, Driver(executor, deadline), platform)
-        simulation = Simulation(settings, setup, platform, tuple(_record(each, setup) for each in trajectories))
+        records = tuple(_record(trajectory, setup, settings) for trajectory in trajectories)
+        simulation = Simulation(settings, setup, platform, records)
         write_json(folder / "summary.json", simulation.summary)
+    for warning in simulation.warnings:
+        note(f"warning: {warning}")
     return simulation
 
 
@@ -67,12 +78,13 @@ def _set_up(files: Sequence[Path], input_digest: str, settings: SimulateSettings
     """All that later stages need of the models. `SETUP` is written last, and marks it as whole."""
     folder, time = settings.out, parse_time(settings.time)
     spacing = parse_time(settings.spacing) if settings.spacing else default_spacing(time)
-    _last_step(settings, spacing)
+    _last_step(settings, spacing)  # refuses a bad --time or --spacing before anything is written
     dry, starts = from_models(files, settings)
     count = settings.trajectories or max(len(starts), _FEWEST_TRAJECTORIES)
     _begin_round(0, dry, starts, count, settings)
     save_structure(dry.solute, folder / _REPAIRED)
-    app.PDBFile.writeModel(dry.topology, dry.xyz, text := io.StringIO(), keepIds=True)
+    text = io.StringIO()
+    app.PDBFile.writeModel(dry.topology, dry.xyz, text, keepIds=True)
     write_text(folder / TOPOLOGY, text.getvalue() + "END\n")
     SimulationSetup(
         format=FORMAT,
@@ -106,7 +118,8 @@ def _run_rounds(
     folder, count, spacing = settings.out, setup.per_round, setup.spacing_ps
     barostat = settings.temperature if settings.solvent == "explicit" else None
     finished: list[Trajectory] = []
-    for index in range(max(settings.rounds, len(list((folder / STATE).glob("round_*.xml.gz"))))):
+    begun = len(list((folder / STATE).glob("round_*.xml.gz")))
+    for index in range(max(settings.rounds, begun)):
         if not _system_file(folder, index).exists():
             note(f"Round {index + 1} starts from the least-visited states.")
             dry = particles_of(load_structure(folder / _REPAIRED), settings.force_field, setup.protonation)
@@ -142,12 +155,22 @@ def _system_file(folder: Path, index: int) -> Path:
     return folder / STATE / f"round_{index + 1}.xml.gz"
 
 
-def _record(trajectory: Trajectory, setup: SimulationSetup) -> TrajectoryRecord:
+def _record(trajectory: Trajectory, setup: SimulationSetup, settings: SimulateSettings) -> TrajectoryRecord:
     time = trajectory.steps * DYNAMICS.timestep
+    has_frames_in_box = settings.solvent == "explicit" and trajectory.size > 0
     return TrajectoryRecord(
         file=trajectory.path.name,
         round=(trajectory.number - 1) // setup.per_round + 1,
         origin=trajectory.origin,
         time_ps=round(time, 3),
         frames=round(time / setup.spacing_ps),
+        share_touching_images=_share_touching_images(trajectory, setup) if has_frames_in_box else 0.0,
     )
+
+
+def _share_touching_images(trajectory: Trajectory, setup: SimulationSetup) -> float:
+    """Only the protein counts: an ion or a ligand that has left it may go anywhere."""
+    solute = load_structure(trajectory.folder / _REPAIRED)
+    protein = np.array(setup.heavy_atoms)[solute.is_protein[solute.is_heavy]]
+    frames = sample_of_frames(trajectory.path, _FRAMES_CHECKED)
+    return round(float(np.mean([touches_image(xyz[protein], box) for xyz, box in frames])), 3)
