@@ -1,5 +1,6 @@
 import gzip
 import struct
+from dataclasses import replace
 
 import numpy as np
 import openmm
@@ -17,6 +18,8 @@ from emenda.simulation.engine import Dynamics, Snapshot
 from emenda.simulation.forces import grid_force
 from emenda.simulation.openmm.engine import OpenMMEngine
 from emenda.structure.reading import read_structure
+from emenda.workflows.refine.docking import read_maps
+from emenda.workflows.refine.settings import RefineSettings
 
 NATIVE = villin()
 
@@ -86,6 +89,19 @@ def test_a_map_past_the_limit_is_refused_from_its_header(tmp_path, side, order, 
     (tmp_path / "huge.mrc").write_bytes(header)
     with pytest.raises(InputError, match="more than 1024³ voxels"):
         read_map(tmp_path / "huge.mrc", 4, NATIVE.xyz)
+
+
+def test_a_map_whose_voxels_are_in_nanometres_is_refused(tmp_path):
+    density = simulated_map(peptide().xyz, 4)
+    write_map(replace(density, spacing=density.spacing / 10), tmp_path / "map.mrc")
+    with pytest.raises(InputError, match="Check its voxel size"):
+        emenda.refine(written(peptide(), tmp_path / "start.pdb"), map=tmp_path / "map.mrc", out=tmp_path / "out")
+
+
+def test_voxels_that_are_larger_than_the_resolution_are_refused(tmp_path):
+    write_map(replace(simulated_map(peptide().xyz, 4), spacing=10), tmp_path / "map.mrc")
+    with pytest.raises(InputError, match="voxels of 10 Å"):
+        read_maps(RefineSettings(map=tmp_path / "map.mrc", resolution=4, out=tmp_path / "out"))
 
 
 def test_a_written_map_reads_back(tmp_path):

@@ -147,6 +147,8 @@ def _tiles(whole: Reconstruction, resolution: float, point: Floats) -> Iterator[
     spacing = search_spacing(resolution)
     overview = whole.between(whole.corners.min(axis=0), whole.corners.max(axis=0), 3 * spacing, resolution, order=1)
     dense = overview.origin + overview.spacing * np.argwhere(molecules_in(overview))
+    if not len(dense):
+        return
     low, high = dense.min(axis=0) - 10 * spacing, dense.max(axis=0) + 10 * spacing
     counts = np.ceil((high - low) / (_TILE * spacing)).astype(int)
     side, overlap = (high - low) / counts, _TILE_OVERLAP * spacing

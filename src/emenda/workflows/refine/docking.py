@@ -42,6 +42,11 @@ def read_maps(settings: RefineSettings) -> list[Reconstruction]:
             raise InputError(f"{flag} belongs to a map. Give that too, as in --map emd.mrc.")
         return []
     whole, *halves = map(read_reconstruction, [settings.map, *as_paths(settings.half_map)])
+    if settings.resolution and whole.voxel > settings.resolution:
+        raise InputError(
+            f"{whole.path} has voxels of {whole.voxel:.3g} Å, which cannot show a --resolution of "
+            f"{settings.resolution:g} Å. Correct that, or the voxel size in the file's header."
+        )
     if halves:
         check_halves(whole, halves)
     return [whole, *halves]
