@@ -47,10 +47,21 @@ def weigh(evidence: Evidence, seed: int, keep_start: bool = False) -> Weighing:
     """`seed` matters only if the ensemble is so large that it is sampled. `keep_start` makes the start the anchor."""
     if len(evidence) == 1:
         return Weighing(evidence, START, np.ones(evidence.present.shape))
-    networks = shipped_networks()
-    evidence = thinned(evidence, networks.ranking, np.random.default_rng(seed))
-    anchor = START if keep_start else int(member_scores(evidence, networks.ranking).argmax())
-    return Weighing(evidence, anchor, local_weights(evidence, anchor, networks.weighting))
+    evidence = taking_part(evidence, seed)
+    anchor = START if keep_start else best_anchor(evidence)
+    return Weighing(evidence, anchor, local_weights(evidence, anchor, shipped_networks().weighting))
+
+
+def taking_part(evidence: Evidence, seed: int) -> Evidence:
+    """All the members, or a sample if they are too many to compare. A sample is not sampled again."""
+    return thinned(evidence, shipped_networks().ranking, np.random.default_rng(seed))
+
+
+def best_anchor(evidence: Evidence) -> int:
+    """Of the members that take part, the one to build the model on."""
+    if len(evidence) == 1:
+        return START
+    return int(member_scores(evidence, shipped_networks().ranking).argmax())
 
 
 def quick_candidates(

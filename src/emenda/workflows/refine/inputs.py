@@ -11,6 +11,7 @@ import numpy as np
 from emenda.arrays import Flags
 from emenda.consensus.bridges import refuted_disulfides
 from emenda.consensus.evidence import Evidence, gather_evidence
+from emenda.consensus.quick import taking_part
 from emenda.consensus.start import choose_start
 from emenda.cryoem.maps import Reconstruction
 from emenda.errors import InputError
@@ -52,13 +53,15 @@ class RefineInputs:
     identity: dict[str, Any]
     """What may not change when a run is taken up again, by the names that users know."""
     notes: tuple[str, ...]
+    seed: int
 
     @cached_property
     def evidence(self) -> Evidence:
-        """With the start as it was given: repair would hide the faults by which it is judged."""
+        """The members that take part, with the start as it was given: repair would hide the faults that tell of it."""
         stated = [self.stated, *self.ensemble.stated]
         evidence = gather_evidence(self.repaired.ideal.structure, self.ensemble.xyz, self.guidance.potential, stated)
-        return replace(evidence, misfits=self.guidance.misfits(evidence.structure, evidence.xyz))
+        misfits = self.guidance.misfits(evidence.structure, evidence.xyz)
+        return taking_part(replace(evidence, misfits=misfits), self.seed)
 
 
 def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
@@ -97,11 +100,25 @@ def read_inputs(start: Path | None, settings: RefineSettings) -> RefineInputs:
         "--potential": settings.potential and file_digest(settings.potential),
     }
     notes += [*repaired.notes, *ensemble_notes(ensemble, repaired.structure)]
-    relax, guidance = Relaxer(repaired.ideal, repaired.structure), Guidance(potential)
-    inputs = RefineInputs(repaired, relax, stated, fixed, ensemble, None, guidance, native, identity, tuple(notes))
-    stays_on_start = fixed is not None or settings.protocol == "paper"
-    inputs = inputs if stays_on_start else _without_refuted_disulfides(inputs, settings.seed)
-    return _guided(_in_map(inputs, maps, settings) if maps else inputs, settings)
+    inputs = RefineInputs(
+        repaired=repaired,
+        relax=Relaxer(repaired.ideal, repaired.structure),
+        stated=stated,
+        fixed=fixed,
+        ensemble=ensemble,
+        map=None,
+        guidance=Guidance(potential),
+        native=native,
+        identity=identity,
+        notes=tuple(notes),
+        seed=settings.seed,
+    )
+    is_built_on_start = fixed is not None or settings.protocol == "paper"
+    if not is_built_on_start:
+        inputs = _without_refuted_disulfides(inputs)
+    if maps:
+        inputs = _in_map(inputs, maps, settings)
+    return _guided(inputs, settings)
 
 
 def _in_map(inputs: RefineInputs, maps: list[Reconstruction], settings: RefineSettings) -> RefineInputs:
@@ -122,10 +139,13 @@ def _guided(inputs: RefineInputs, settings: RefineSettings) -> RefineInputs:
     return replace(inputs, guidance=replace(inputs.guidance, guides=guides), notes=notes)
 
 
-def _without_refuted_disulfides(inputs: RefineInputs, seed: int) -> RefineInputs:
+def _without_refuted_disulfides(inputs: RefineInputs) -> RefineInputs:
     """Such a bridge would tear the better fold."""
     start = inputs.repaired.ideal.structure
-    if not len(disulfides(start)) or not len(refuted := refuted_disulfides(inputs.evidence, seed)):
+    if not len(disulfides(start)):
+        return inputs
+    refuted = refuted_disulfides(inputs.evidence)
+    if not len(refuted):
         return inputs
     opened = repair(replace(start, bonds=start.bonds.where(~np.isin(start.bonds.pairs, refuted).all(axis=1))))
     names = [" and ".join(str(start.residues[index]) for index in pair) for pair in start.residue_of[refuted]]
