@@ -46,6 +46,7 @@ def repair(
         from emenda.structure.chemistry.ligands import described  # a plain protein needs no RDKit
 
         given = described(given, smiles, relatives)
+        notes += [line for line in given.notes if line not in notes]
     faults = ideal_geometry(given).faults(given.xyz)
     refuse_misshapen(given, faults)
     whole = complete(given)
