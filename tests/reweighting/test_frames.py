@@ -125,3 +125,9 @@ def test_a_subset_has_the_ensembles_mean_and_spread():
     weights = softmax(values[:, 1])
     subset = values[representative_rows(values, weights, 20)]
     assert subset.mean(axis=0) == pytest.approx(weights @ values, abs=0.08) and 4 < subset[:, 0].std() < 6
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_subset_can_have_the_outermost_frame(sign):
+    values, weights = sign * np.array([[0.0], [1.0], [100.0]]), np.array([0.46, 0.45, 0.09])
+    assert representative_rows(values, weights, 10).tolist().count(2) == 1

@@ -23,6 +23,7 @@ def representative_rows(values: Floats, weights: Floats, count: int) -> Ints:
     order = np.argsort(centred @ widest)
     reach = np.cumsum(weights[order])
     cuts = np.searchsorted(reach, np.linspace(0, reach[-1], count + 1)).clip(max=len(order) - 1)
+    cuts[-1] = len(order)
     slices = [order[start : max(stop, start + 1)] for start, stop in pairwise(cuts)]
     chosen = np.array([each[np.argmax(weights[each])] for each in slices])
     for _ in range(_SWEEPS):
