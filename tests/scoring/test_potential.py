@@ -81,6 +81,16 @@ def test_the_energies_of_residues_do_not_depend_on_what_a_member_lacks():
     assert (wrecked - found)[25:].sum() > 200
 
 
+def test_a_damaged_potential_is_refused(tmp_path):
+    np.savez_compressed(path := tmp_path / "own.npz", format=1)
+    content = bytearray(path.read_bytes())
+    start = 30 + content[26] + content[28]  # past the first member's header, name and extra field
+    content[start] = 0xFF
+    path.write_bytes(content)
+    with pytest.raises(emenda.InputError, match="not a potential"):
+        load_potential(path)
+
+
 def test_users_can_train_their_own(cli, tmp_path):
     written(villin(), tmp_path / "set" / "a.pdb")
     (tmp_path / "set" / "README").write_text("not a structure")

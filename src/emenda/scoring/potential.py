@@ -1,6 +1,7 @@
 """A statistical potential of the form of GOAP (Zhou and Skolnick 2011), and its file."""
 
 import zipfile
+import zlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -104,6 +105,6 @@ def _load(path: Path) -> Potential:
             energies.twist[_UPPER] = energies.twist[_UPPER[::-1]] = stored["twist"]
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is not a potential. Make one with `emenda train`.") from None
     return Potential(energies)
