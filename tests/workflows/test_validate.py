@@ -68,6 +68,12 @@ def test_chi2_of_couplings_is_that_of_the_karplus_curve(cli, tmp_path):
     assert "4.0" in cli("validate", path, "--data", tmp_path / "j.csv")[1].split("3j_hn_ha")[1]
 
 
+def test_it_says_how_the_data_were_predicted(cli, tmp_path):
+    (tmp_path / "s2.csv").write_text(f"residue,S2,error\n{villin().residues[5].number},0.8,0.1\n")
+    status, _, err = cli("validate", written(villin(), tmp_path / "model.pdb"), "--data", tmp_path / "s2.csv")
+    assert status == 0 and "estimated from its packing" in err
+
+
 def test_a_model_that_has_left_its_map_correlates_less(cli, tmp_path):
     density = write_mrc(tmp_path / "map.mrc", villin().xyz)
     files = written(villin(), tmp_path / "right.pdb"), written(bent(villin(), 3, 0), tmp_path / "wrong.pdb")

@@ -104,9 +104,9 @@ def _agreements(
     from emenda.observables.forward import ForwardModel
 
     forward = ForwardModel(datasets, model, settings, is_ensemble=False)
-    for line in forward.notes:
-        note(line)
     found = agreement(forward.measurements, forward.predict(model.xyz), by_medium=False)
+    for line in forward.notes:  # predicting adds to them
+        note(line)
     return [DataAgreement(each.file, each.kind, each.count, round(each.misfit.chi2, 4)) for each in found]
 
 
