@@ -8,6 +8,8 @@ import pytest
 from molecules import relabelled, villin
 
 from emenda import InputError
+from emenda.data import read_datasets
+from emenda.data.frames import read_frame_columns
 from emenda.observables.agreement import agreement
 from emenda.observables.forward import ForwardModel
 from emenda.observables.settings import DataSettings
@@ -169,6 +171,38 @@ def test_the_authors_numbers_serve_where_they_match(read, protein):
     rows = [(n, n + 40, protein.residue_names[n - 1], "N", 0.8) for n in (3, 4, 5)]
     model, _ = predicted(protein, read(loop("Order_param", "Auth_seq_ID Seq_ID Comp_ID Atom_ID Order_param_val", rows)))
     assert [each.label for each in model.measurements] == ["ASP3 N", "GLU4 N", "ASP5 N"]
+
+
+def shifts_numbered_twice(tmp_path, protein, settings):
+    rows = [(n, n + 40, protein.residue_names[n - 1], "CA", 50 + n) for n in (3, 4, 5)]
+    (tmp_path / "a.str").write_text(loop("Atom_chem_shift", "Auth_seq_ID Seq_ID Comp_ID Atom_ID Val", rows))
+    return read_datasets([tmp_path / "a.str"], settings)
+
+
+def test_chosen_residues_are_the_molecules_where_the_authors_numbers_serve(tmp_path, protein):
+    settings = DataSettings(residues="4-20")
+    model = ForwardModel(shifts_numbered_twice(tmp_path, protein, settings), protein, settings, ["4 CA", "5 CA"])
+    assert [each.value for each in model.measurements] == [54, 55] and "1 that lie outside" in model.notes[0]
+
+
+def test_predicted_shifts_are_found_by_the_authors_numbers(tmp_path, protein):
+    datasets = shifts_numbered_twice(tmp_path, protein, DataSettings())
+    (tmp_path / "frames.csv").write_text("CA.5,CA.4,CA.3\n55.5,54.5,53.5\n")
+    columns = read_frame_columns([tmp_path / "frames.csv"], datasets)
+    model = ForwardModel(datasets, protein, columns=columns)
+    assert model.quantities(protein.xyz[None], columns).tolist() == [[53.5, 54.5, 55.5]]
+
+
+def test_the_tenth_copy_in_a_star_file_has_its_chain(read):
+    rows = [(copy, 3, "N", 0.8) for copy in (9, 10, 11, 26)]
+    found = read(loop("Order_param", "Entity_assembly_ID Seq_ID Atom_ID Order_param_val", rows)).measurements
+    assert [each.sites[0].chain for each in found] == ["I", "J", "K", "Z"]
+
+
+@pytest.mark.parametrize(("error", "message"), [("-1", "negative"), ("5 parsecs", "a.tbl.*not a number")])
+def test_a_prefix_with_a_bad_error_is_refused(read, error, message):
+    with pytest.raises(InputError, match=message):
+        read(f"assign {selection(3, 'HA')} {selection(4, 'H')} 2 0 1", "a.tbl", f"noe,error={error}:")
 
 
 def test_a_few_odd_residues_are_left_out_once_names_confirm_the_numbering(read, protein):

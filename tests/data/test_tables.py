@@ -172,3 +172,8 @@ def test_shifts_are_matched_by_atom_to_the_predictors_output(read, tmp_path, fil
         path.write_text(text)
     columns = read_frame_columns(paths, [read("residue,CA,HN,N\n2,52,8,120\n", prefix="shift:")])
     assert {name: list(values) for name, values in columns.items()} == {"2 CA": [52.5, 53], "2 H": [8.25, 8.5]}
+
+
+def test_a_range_of_residues_that_runs_backwards_is_refused():
+    with pytest.raises(InputError, match="55-30"):
+        DataSettings(residues="2-27,55-30")

@@ -7,7 +7,10 @@ from molecules import bent, tumbled
 from predicting import homodimer, measured, model_of, predict, protein
 
 from emenda import InputError
+from emenda.data import read_data
 from emenda.labels.deer import dipolar_signal
+from emenda.observables.forward import ForwardModel
+from emenda.observables.measurements import Dataset
 from emenda.reweighting.weights import fit_weights
 from emenda.structure.hydrogens.adding import add_hydrogens
 from emenda.structure.reading import parse_structures, read_structure
@@ -47,6 +50,25 @@ def test_a_trace_is_fitted_whatever_its_depth_and_unit(per_microsecond):
         for t, v in zip(times, trace, strict=True)
     ]
     assert predict(structure, rows) == pytest.approx(trace, abs=2e-3)
+
+
+@pytest.mark.parametrize(("value", "in_angstrom"), [("2.5 ± 0.4", 25), ("25 ± 4", 25), ("8 ± 4 Å", 8)])
+def test_a_deer_distance_in_nm_is_told_by_its_size(tmp_path, value, in_angstrom):
+    (tmp_path / "deer.csv").write_text(f"kind,site,site2,value\ndeer_distance,3,30,{value}\n", "utf-8")
+    [distance] = ForwardModel([read_data(tmp_path / "deer.csv")], protein()).measurements
+    assert (distance.value, distance.error) == (in_angstrom, 4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "frames", "mean"),
+    [("pre", [0.1, 0.9], 0.5), ("pre_rate", [2, 40], 21), ("pre_distance", [10, 1000], 10 * 2 ** (1 / 6))],
+)
+def test_per_frame_pres_average_plainly_unless_they_are_distances(kind, frames, mean):
+    data = Dataset("test", [measured(kind, value=1.1 * mean, error=0.1 * mean, label="a")])
+    model = ForwardModel([data], None, columns=["a"])
+    observations = model.observations(model.quantities(np.empty((2, 0, 3)), {"a": np.array(frames, float)}))
+    assert model.to_stated(observations.predict(np.full(2, 0.5))) == pytest.approx([mean])
+    assert observations.powers.tolist() == [-6 if kind == "pre_distance" else 1]
 
 
 def test_labels_move_with_the_molecule():

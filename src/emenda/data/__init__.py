@@ -13,7 +13,7 @@ from emenda.data.text import read_lines
 from emenda.errors import InputError
 from emenda.observables.measurements import Dataset, Measurement
 from emenda.observables.numbering import renumber
-from emenda.observables.settings import DataSettings, parse_residues
+from emenda.observables.settings import DataSettings
 
 __all__ = ["read_data", "read_datasets", "split_prefix"]
 
@@ -26,8 +26,7 @@ def read_datasets(sources: Iterable[str | os.PathLike], settings: DataSettings) 
 
     An entry counts once, however often its file is given.
     """
-    residues = parse_residues(settings.residues) if settings.residues else None
-    datasets, seen = [], set[tuple]()
+    datasets, seen, residues = [], set[tuple](), settings.chosen_residues
     for source in sources:
         dataset = read_data(source)
         path = Path(dataset.file).resolve()
@@ -35,7 +34,9 @@ def read_datasets(sources: Iterable[str | os.PathLike], settings: DataSettings) 
         dataset.measurements = [each for each, key in zip(dataset.measurements, keys, strict=True) if key not in seen]
         seen.update(keys)
         if dataset.measurements:
-            datasets.append(renumber(dataset, settings.residue_offset, residues))
+            # Only the molecule tells which of two numberings holds, so there the forward model picks the residues.
+            is_undecided = dataset.is_numbered_twice and not settings.residue_offset
+            datasets.append(renumber(dataset, settings.residue_offset, None if is_undecided else residues))
     return datasets
 
 
@@ -94,11 +95,26 @@ def _fill_in(dataset: Dataset, prefix: Prefix, also: str = "medium") -> None:
     """For a restraint file, a prefix may give the error of entries that have none, and one more column."""
     if other := next((column for column, _ in prefix.given if column.meaning not in ("error", also)), None):
         raise InputError(f"{dataset.file} is a restraint file, whose prefix cannot give its {other.title}.")
-    error, unit = number_and_unit(prefix.value_of("error"))
-    for index, each in enumerate(dataset.measurements if prefix.given else ()):
-        own = error and error * (abs(each.value) / 100 if unit == "%" else factor(unit, each.kind.unit))
-        medium = prefix.value_of("medium").lower() if each.kind.name == "rdc" else ""
-        dataset.measurements[index] = replace(each, error=each.error or own or None, medium=medium or each.medium)
+    if given := prefix.value_of("error"):
+        try:
+            dataset.measurements = [_with_error(each, given) for each in dataset.measurements]
+        except InputError as fault:
+            raise InputError(f"{dataset.file}, in its prefix: {fault}") from None
+    if medium := prefix.value_of("medium").lower():
+        dataset.measurements = [
+            replace(each, medium=medium) if each.kind.name == "rdc" else each for each in dataset.measurements
+        ]
+
+
+def _with_error(measurement: Measurement, given: str) -> Measurement:
+    """With an error such as 0.5, 0.05 nm or 10%, unless it has its own."""
+    error, unit = number_and_unit(given)
+    if not error or measurement.error:
+        return measurement
+    if error < 0:
+        raise InputError(f"the error {given} is negative. Leave out its sign.")
+    error *= abs(measurement.value) / 100 if unit == "%" else factor(unit, measurement.kind.unit)
+    return replace(measurement, error=error or None)
 
 
 def _is_of_kind(measurement: Measurement, kind: str) -> bool:

@@ -10,6 +10,7 @@ from emenda.data import shifts
 from emenda.data.text import delimiter_of, is_number, read_lines, split, uncommented
 from emenda.errors import InputError
 from emenda.observables.measurements import Dataset
+from emenda.observables.numbering import with_authors_numbers
 from emenda.observables.tabulated import column_of
 
 _MOST_TITLE_LINES = 200
@@ -20,8 +21,10 @@ def read_frame_columns(paths: Sequence[Path], datasets: Sequence[Dataset]) -> di
 
     A table with no header takes its labels from the data file that has as many of them, as BME's do.
     """
-    wanted = [tuple(dict.fromkeys(filter(None, map(column_of, data.measurements)))) for data in datasets]
-    needed = {*chain(*wanted)}
+    # Which of a file's two numberings holds is not known yet. So both are looked for, and by name alone.
+    by_authors = [with_authors_numbers(each) for each in datasets if each.is_numbered_twice]
+    needed = {label for each in (*datasets, *by_authors) for label in _labels_of(each)}
+    wanted = [_labels_of(each) for each in datasets if not each.is_numbered_twice]
     parts: dict[str, list[np.ndarray]] = {}
     for path in paths:
         columns = _columns_of(path, wanted, needed)
@@ -44,6 +47,11 @@ def read_matrix(path: Path) -> np.ndarray:
             named = not is_number(cells[0])  # BME's frames may have names
             return _read_rows(path, chain([first], lines), delimiter, range(named, len(cells)), len(cells))
     raise InputError(f"{path} has no rows of numbers.")
+
+
+def _labels_of(dataset: Dataset) -> tuple[str, ...]:
+    """Of the columns that could predict it, in its order."""
+    return tuple(dict.fromkeys(label for each in dataset.measurements if (label := column_of(each))))
 
 
 def _columns_of(path: Path, wanted: Sequence[tuple[str, ...]], needed: Collection[str]) -> dict[str, np.ndarray]:

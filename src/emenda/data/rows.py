@@ -142,7 +142,7 @@ def _details(row: Row, column: Column, unit: str, weight_power: int) -> dict[str
         details["has_unit"] = bool(number_and_unit(row.text("point"), row.unit("point") or row.text("unit"))[1])
     elif row.text("point"):
         raise InputError(f"a {column.kind} has no q or time. Remove that column, or name another kind.")
-    elif column.kind in ("rg", "rh"):  # these are as often in nm as in Å
+    elif column.kind in ("rg", "rh", "deer_distance"):  # these are as often in nm as in Å
         details["has_unit"] = bool(unit)
     return details
 

@@ -37,6 +37,7 @@ _ERROR = [tag + ending for tag in _VALUE for ending in ("_uncertainty", "_err", 
 _LOWER = ("lower_limit", "rdc_lower_bound", "distance_lower_bound_val", "val_min", "coupling_constant_lower_bound")
 _UPPER = ("upper_limit", "rdc_upper_bound", "distance_upper_bound_val", "val_max", "coupling_constant_upper_bound")
 _NOT_FROM_NOES = re.compile(r"hydrogen bond|hbond|h-bond|disul|mutation|perturbation|paramagnetic|symmetry|^pre$|metal")
+_CHAIN_OF_COPY = {str(copy): letter for copy, letter in enumerate(ascii_uppercase, 1)}
 _SITE_TAGS = {
     "residue": ("sequence_code{n}", "seq_id{n}", "comp_index_id{n}", "{atom}residue_seq_code", "auth_seq_id{n}"),
     "name": ("residue_name{n}", "comp_id{n}", "{atom}residue_label", "auth_comp_id{n}"),
@@ -159,8 +160,7 @@ def _site(dataset: Dataset, row: Row, end: int) -> Site:
     atom = authors_atom if re.search(r"[A-Z0-9'][xy]%?$", authors_atom) else atom
     if not atom or "@" in atom or not RESIDUE.fullmatch(residue):
         raise UnusableError("are not assigned to an atom of a numbered residue")
-    if not chain and re.fullmatch(r"1?[1-9]", copy):
-        chain = ascii_uppercase[int(copy) - 1]
+    chain = chain or _CHAIN_OF_COPY.get(copy, "")
     found = site(residue, name, atom, chain)
     if re.fullmatch(r"-?\d{1,7}", authors, re.ASCII):
         dataset.author_numbers[found.chain, found.number] = int(authors)

@@ -11,6 +11,7 @@ from emenda.labels.conformers import Label, nitroxide
 from emenda.labels.pairs import DISTANCES, LabelPairs, Pairs
 from emenda.observables.kind import Kind
 from emenda.observables.measurements import Measurement, UnusableError, curves
+from emenda.units import ANGSTROM_PER_NM
 
 _DIPOLAR = 2 * np.pi * 52.04e3
 """Between two free electrons, in rad Å³/µs."""
@@ -18,6 +19,8 @@ _BLUR = 0.707
 """In Å: how far a rotamer moves."""
 _LONGEST_TIME, _LONGEST_IN_NM = 60, 15
 """No trace lasts 60 µs or ends by 60 ns, and no distribution ends by 15 Å."""
+_SHORTEST_DISTANCE = 10
+"""In Å. DEER sees none so short, so a lesser number is in nm."""
 _ERRORS = {"deer": 0.05, "deer_distribution": 0.15}
 """The model's own, as a share of a curve's range."""
 _DISTANCE_ERROR = 3.0
@@ -42,13 +45,18 @@ class Deer(LabelPairs):
     def reviewed(self, measurements: list[Measurement]) -> list[Measurement]:
         """In µs and Å."""
         result = list(measurements)
+        for row, each in enumerate(measurements):
+            if each.kind.name == "deer_distance" and not each.has_unit and each.value < _SHORTEST_DISTANCE:
+                self.notes.append(f"{each.file}: DEER distances under {_SHORTEST_DISTANCE} are taken to be in nm.")
+                result[row] = each.times(ANGSTROM_PER_NM)
         for rows in curves(measurements):
             first, last = measurements[rows[0]], max(measurements[row].point or 0 for row in rows)
             is_trace = first.kind.name == "deer"
             if not first.has_unit and (last > _LONGEST_TIME if is_trace else last < _LONGEST_IN_NM):
                 self.notes.append(f"{first.file}: by its range, the curve is in {'ns' if is_trace else 'nm'}.")
+                to_ours = 1e-3 if is_trace else ANGSTROM_PER_NM
                 for row in rows:
-                    result[row] = replace(result[row], point=(result[row].point or 0) * (1e-3 if is_trace else 10))
+                    result[row] = replace(result[row], point=(result[row].point or 0) * to_ours)
         return result
 
     def pairs(self, measurement: Measurement) -> Pairs:

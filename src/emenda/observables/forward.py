@@ -9,7 +9,7 @@ from emenda.arrays import Floats
 from emenda.errors import InputError
 from emenda.observables.kind import Frames, Predictor
 from emenda.observables.measurements import Dataset, Measurement, UnusableError, entry
-from emenda.observables.numbering import checked_numbering
+from emenda.observables.numbering import checked_numbering, renumber, with_fitting_numbers
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
 from emenda.observables.tabulated import Tabulated
@@ -50,9 +50,7 @@ class ForwardModel:
         """By their class, and whether they average over a symmetric oligomer's chains."""
         self._columns, self._is_ensemble = set(columns), is_ensemble
         self.notes: list[str] = []
-        if self.sites:
-            datasets = [checked_numbering(each, self.sites, self._settings.residue_offset) for each in datasets]
-        self._prepare(datasets)
+        self._prepare([self._matched(each) for each in datasets])
         self.predictors = {key: each for key, each in self.predictors.items() if each.measurements}
         for predictor in self.predictors.values():
             self._complete(predictor)
@@ -96,7 +94,7 @@ class ForwardModel:
             measured,
             errors,
             bounds=bounds,
-            powers=[each.kind.power for each in self.measurements],
+            powers=np.concatenate([each.powers for each in self.predictors.values()]),
             sets=[f"{each.file} {each.kind.family or each.kind} {each.medium}" for each in self.measurements],
             sites=[site_name(each) for each in self.measurements],
             labels=[f"{each.kind} {each.label}" for each in self.measurements],
@@ -123,6 +121,13 @@ class ForwardModel:
                 total = total / (1 + len(sites.exchanges))
             parts.append(total)
         return parts
+
+    def _matched(self, dataset: Dataset) -> Dataset:
+        """Numbered as the molecule is, and within the residues that the settings ask for."""
+        if self.sites:
+            dataset = with_fitting_numbers(dataset, self.sites)
+        dataset = renumber(dataset, residues=self._settings.chosen_residues)
+        return checked_numbering(dataset, self.sites, self._settings.residue_offset) if self.sites else dataset
 
     def _prepare(self, sources: Sequence[Dataset]) -> None:
         """Give each measurement to its predictor, or leave it out."""

@@ -150,18 +150,19 @@ class Predictor(ABC):
 
     def to_linear(self, values: Floats) -> Floats:
         """Values (..., measurements) as they are stated, on the scale that averages linearly. It must be monotonic."""
-        return _raised(values, self._powers)
+        return _raised(values, self.powers)
 
     def to_stated(self, averages: Floats) -> Floats:
         """The inverse of `to_linear`."""
-        return _raised(averages, 1 / self._powers)
+        return _raised(averages, 1 / self.powers)
 
     def stated_slopes(self, linear: Floats, stated: Floats) -> Floats:
         """The derivatives of `to_stated`, which gives `stated` for `linear`."""
-        return np.divide(stated, self._powers * linear, np.ones(len(linear)), where=self._powers != 1)
+        return np.divide(stated, self.powers * linear, np.ones(len(linear)), where=self.powers != 1)
 
     @cached_property
-    def _powers(self) -> Floats:
+    def powers(self) -> Floats:
+        """For each measurement, the p of the xᵖ that is averaged."""
         return np.array([each.kind.power for each in self.measurements])
 
 

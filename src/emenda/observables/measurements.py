@@ -86,6 +86,11 @@ class Dataset:
     author_numbers: dict[tuple[str, int], int] = field(default_factory=dict)
     """Where the file numbers its residues twice: the author's number for each chain and number."""
 
+    @property
+    def is_numbered_twice(self) -> bool:
+        """Whether the author's numbers differ from the file's own."""
+        return any(number != authors for (_, number), authors in self.author_numbers.items())
+
     def emptied(self) -> Dataset:
         """A copy, with no measurements yet."""
         skipped = {reason: lines.copy() for reason, lines in self.skipped.items()}

@@ -14,6 +14,8 @@ _MOST_MISNAMED = 0.05
 def renumber(dataset: Dataset, offset: int = 0, residues: Container[int] | None = None) -> Dataset:
     """The data with `offset` added to every residue number, and then only those wholly within `residues`."""
     result = dataset.emptied()
+    if offset:  # it settles the numbering
+        result.author_numbers = {}
     for measurement in dataset.measurements:
         moved = _renumbered(measurement, lambda site: site.number + offset) if offset else measurement
         if residues is None or all(site.number in residues for site in _all_sites(moved)):
@@ -23,17 +25,32 @@ def renumber(dataset: Dataset, offset: int = 0, residues: Container[int] | None 
     return result
 
 
+def with_authors_numbers(dataset: Dataset) -> Dataset:
+    """The data of a file that numbers its residues twice, by the author's numbers."""
+    numbers, result = dataset.author_numbers, replace(dataset.emptied(), author_numbers={})
+    for measurement in dataset.measurements:
+        moved = _renumbered(measurement, lambda site: numbers.get((site.chain, site.number), site.number))
+        result.measurements.append(moved)
+    return result
+
+
+def with_fitting_numbers(dataset: Dataset, molecule: Sites) -> Dataset:
+    """The data by the author's numbers if those fit the molecule better, or else as they are."""
+    if not dataset.is_numbered_twice:
+        return dataset
+    authors = with_authors_numbers(dataset)
+    if len(_misfits(authors, molecule)) >= len(_misfits(dataset, molecule)):
+        return dataset
+    authors.notes.append("residues go by the author's numbers, which match the molecule's.")
+    return authors
+
+
 def checked_numbering(dataset: Dataset, molecule: Sites, offset: int = 0) -> Dataset:
     """The data that name residues of the molecule. `offset` is what was already added to their numbers.
 
     A few entries that do not are left out if the names of the rest confirm the numbering. Otherwise this raises.
     """
-    lines = _residue_lines(dataset)
-    misfits = {site for site in lines if not _fits(site, molecule)}
-    if misfits and dataset.author_numbers and not offset:
-        authors = _as_authors_number(dataset)
-        if sum(not _fits(site, molecule) for site in _residue_lines(authors)) < len(misfits):
-            return checked_numbering(authors, molecule)
+    lines, misfits = _residue_lines(dataset), _misfits(dataset, molecule)
     chains = sorted({site.chain for site in lines} - {""})
     if len(chains) > 1 and len(molecule.chains) == 1:
         raise InputError(
@@ -61,13 +78,9 @@ def _residue_lines(dataset: Dataset) -> dict[Site, int]:
     return lines
 
 
-def _as_authors_number(dataset: Dataset) -> Dataset:
-    numbers, result = dataset.author_numbers, replace(dataset.emptied(), author_numbers={})
-    for measurement in dataset.measurements:
-        moved = _renumbered(measurement, lambda site: numbers.get((site.chain, site.number), site.number))
-        result.measurements.append(moved)
-    result.notes.append("residues go by the author's numbers, which match the molecule's.")
-    return result
+def _misfits(dataset: Dataset, molecule: Sites) -> set[Site]:
+    """The residues that the molecule lacks, or has under another name."""
+    return {site for site in _residue_lines(dataset) if not _fits(site, molecule)}
 
 
 def _is_confirmed(sites: list[Site], misfits: set[Site], molecule: Sites) -> bool:

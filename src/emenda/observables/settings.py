@@ -17,10 +17,16 @@ def parse_residues(text: str) -> set[int]:
     >>> sorted(parse_residues("2-4, 9"))
     [2, 3, 4, 9]
     """
-    ranges = [re.fullmatch(r"\s*(-?\d{1,5})(?:\s*-\s*(-?\d{1,5}))?\s*", part) for part in text.split(",")]
-    if not all(ranges):
-        raise ValueError(f"'{text}' is not a list of residue numbers. Write it like 2-27,30-55.")
-    return {number for each in ranges if each for number in range(int(each[1]), int(each[2] or each[1]) + 1)}
+    numbers: set[int] = set()
+    for part in text.split(","):
+        found = re.fullmatch(r"\s*(-?\d{1,5})(?:\s*-\s*(-?\d{1,5}))?\s*", part)
+        if not found:
+            raise ValueError(f"'{text}' is not a list of residue numbers. Write it like 2-27,30-55.")
+        first, last = int(found[1]), int(found[2] or found[1])
+        if last < first:
+            raise ValueError(f"'{part.strip()}' runs backwards. Put the lower number first.")
+        numbers.update(range(first, last + 1))
+    return numbers
 
 
 def _checked_residues(text: str) -> str:
@@ -44,3 +50,8 @@ class DataSettings(Settings):
     """Added to the data's residue numbers, to give the molecule's."""
     residues: Annotated[Residues | None, DATA_GROUP] = None
     """Use only data within these residues of the molecule, such as 2-27,30-55."""
+
+    @property
+    def chosen_residues(self) -> set[int] | None:
+        """The numbers that `residues` lists, or None for all."""
+        return parse_residues(self.residues) if self.residues else None

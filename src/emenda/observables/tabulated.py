@@ -1,6 +1,7 @@
 """Measurements that another program has predicted for every frame."""
 
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 
@@ -60,6 +61,12 @@ class Tabulated(Predictor):
                 factors[rows] = mean @ (measured[rows] / errors[rows]) / (mean @ mean or 1)
                 averages = averages * factors
         return super().expectations(averages, weights)
+
+    @cached_property
+    def powers(self) -> Floats:
+        """A PRE's ratio or rate has the power of the distance behind it, but a table holds the ratio or rate itself."""
+        kinds = [each.kind for each in self.measurements]
+        return np.array([1 if kind.name in ("pre", "pre_rate") else kind.power for kind in kinds])
 
     def default_errors(self) -> list[float]:
         return [own or other for own, other in zip(self.least_errors(), super().default_errors(), strict=True)]
