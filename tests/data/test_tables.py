@@ -140,6 +140,7 @@ def test_a_fit_beside_a_trace_is_not_its_error(read):
         ("Score,Protein1,Protein2,AbsPos1,AbsPos2\n9,A,B,12,40\n8,B,A,40,12\n7,A,REV_B,12,3\n6,A,,12,\n", 30),
         ("Protein1,PepPos1,LinkPos1,Protein2,PepPos2,LinkPos2,Decoy2\nA,10,3,B,40,1,false\nA,1,1,B,1,1,TRUE\n", 30),
         ("# 19.8 Å\nA 12 CB B 40 CB 0 24.5\n", 24.5),
+        ("A 12 CB\tB 40 CB\t0 24.5\n", 24.5),
         ("12 A 40 B 0.2\n", 30),
         ("chain,residue,chain2,residue2\nA,12,B,40\n", 30),
         ("chain,residue,chain2,residue2,distance\nA,12,B,40,26\n", 26),

@@ -56,8 +56,8 @@ def read_data(source: str | os.PathLike) -> Dataset:
     if prefix.kind:
         dataset.measurements = [each for each in found if _is_of_kind(each, prefix.kind)]
         if others := dict.fromkeys(each.kind.name for each in found if not _is_of_kind(each, prefix.kind)):
-            others = {"other RDCs" if name == "rdc" and prefix.kind in BONDS else name: None for name in others}
-            dataset.notes.append(f"the prefix {prefix.kind} passes over its {', '.join(others)}.")
+            names = ("other RDCs" if name == "rdc" and prefix.kind in BONDS else name for name in others)
+            dataset.notes.append(f"the prefix {prefix.kind} passes over its {', '.join(names)}.")
     if not dataset.measurements:
         raise InputError(f"{path} has no {prefix.kind or 'usable'} measurements. {_why_empty(found, dataset)}")
     if len(dataset.measurements) > MOST_MEASUREMENTS:
@@ -66,6 +66,7 @@ def read_data(source: str | os.PathLike) -> Dataset:
 
 
 def _read(dataset: Dataset, lines: Sequence[str], prefix: Prefix) -> None:
+    """Tell the format and read it. The formats with the surest marks are tried first."""
     if star.is_star(lines):
         star.read_star(dataset, lines)
         _fill_in(dataset, prefix)
@@ -92,7 +93,7 @@ def _read(dataset: Dataset, lines: Sequence[str], prefix: Prefix) -> None:
 
 
 def _fill_in(dataset: Dataset, prefix: Prefix, also: str = "medium") -> None:
-    """For a restraint file, a prefix may give the error of entries that have none, and one more column."""
+    """For a restraint file, a prefix may give the error of entries that have none, and the column named `also`."""
     if other := next((column for column, _ in prefix.given if column.meaning not in ("error", also)), None):
         raise InputError(f"{dataset.file} is a restraint file, whose prefix cannot give its {other.title}.")
     if given := prefix.value_of("error"):

@@ -10,7 +10,7 @@ from emenda.data.kinds import BONDS, KINDS
 from emenda.data.prefix import Prefix
 from emenda.data.quantities import is_unit, value_and_error, with_errors_joined
 from emenda.data.rows import Row, add_row, without_totals
-from emenda.data.text import MISSING, delimiter_of, is_number, split, uncommented
+from emenda.data.text import MISSING, delimiter_of, is_number, split_unheaded, uncommented
 from emenda.errors import InputError
 from emenda.nmr.scalar import COUPLINGS
 from emenda.observables.measurements import Dataset, entry
@@ -19,6 +19,7 @@ _BME_HEADER = re.compile(r"#\s*DATA\s*=\s*(\w+)", re.IGNORECASE)
 _BME_KINDS = {"NOE": "noe", "CS": "shift", "SAXS": "saxs", "RDC": "rdc"}
 _BY_RESIDUE = (*COUPLINGS, *BONDS, "s2", "pre", "pre_rate", "pre_distance", "pre_upper", "pre_lower")
 _VALUE, _ERROR = Column("", "value"), Column("", "error")
+_AMBIGUOUS = "its columns are ambiguous. Add a header, such as: residue, value, error"
 
 
 def is_bme(lines: Sequence[str]) -> bool:
@@ -49,14 +50,21 @@ def read_values(dataset: Dataset, lines: Sequence[str], prefix: Prefix) -> None:
         raise InputError(
             f"{dataset.file}: its second column looks like residue numbers. Add a header, like: index, residue, value"
         )
-    first = [Column("", "residue" if kind in _BY_RESIDUE else "point" if kind == "saxs" else "label")]
     for line, cells in rows:
-        columns = [*first, Column("", "resname")] if _has_residue_name(cells) and kind in _BY_RESIDUE else first
-        columns = [] if _stands_alone(kind, cells, prefix) else columns
+        columns = [Column("", meaning) for meaning in _before_the_value(cells, prefix)]
         with entry(dataset, line):
             if len(cells) > len(columns) + 2:
-                raise InputError("its columns are ambiguous. Add a header, such as: residue, value, error")
+                raise InputError(_AMBIGUOUS)
         add_row(dataset, line, Row([*columns, _VALUE, _ERROR], cells, prefix.given), kind)
+
+
+def _before_the_value(cells: list[str], prefix: Prefix) -> list[str]:
+    """The meanings of the cells with which a row begins."""
+    if _stands_alone(cells, prefix):
+        return []
+    if prefix.kind in _BY_RESIDUE:
+        return ["residue", "resname"] if _has_residue_name(cells) else ["residue"]
+    return ["point" if prefix.kind == "saxs" else "label"]
 
 
 def _has_residue_name(cells: list[str]) -> bool:
@@ -65,10 +73,11 @@ def _has_residue_name(cells: list[str]) -> bool:
     )
 
 
-def _stands_alone(kind: str, cells: list[str], prefix: Prefix) -> bool:
+def _stands_alone(cells: list[str], prefix: Prefix) -> bool:
     """Whether a row is a value and its error, and no more."""
-    is_whole = kind in ("rg", "rh") or (kind in ("fret", "deer_distance") and bool(prefix.value_of("site")))
-    return is_whole and (cells[0].lower() in {*MISSING, "inf"} or not re.fullmatch(r"[A-Za-z]\w*", cells[0]))
+    has_sites = prefix.kind in ("fret", "deer_distance") and bool(prefix.value_of("site"))
+    has_label = cells[0].lower() not in {*MISSING, "inf"} and re.fullmatch(r"[A-Za-z]\w*", cells[0])
+    return (prefix.kind in ("rg", "rh") or has_sites) and not has_label
 
 
 def _rows(dataset: Dataset, lines: Sequence[str], kind: str) -> list[tuple[int, list[str]]]:
@@ -78,8 +87,8 @@ def _rows(dataset: Dataset, lines: Sequence[str], kind: str) -> list[tuple[int, 
     has_titles = not is_bme(lines)
     for line, text in enumerate(lines, 1):
         with entry(dataset, line):
-            delimiter = delimiter_of(text := with_errors_joined(uncommented(text)))
-            cells = split(text, None if delimiter == "\t" and "\t\t" not in text.strip() else delimiter)
+            text = with_errors_joined(uncommented(text))
+            cells = split_unheaded(text)
             if not cells or (has_titles and not rows and not _is_row(cells, kind)):
                 above = cells or above
                 continue
@@ -88,8 +97,10 @@ def _rows(dataset: Dataset, lines: Sequence[str], kind: str) -> list[tuple[int, 
                     f"the names above it, {', '.join(above)[:80]}, are not known. Write a header such as: residue, "
                     "value, error. If that line is a title, put # before it."
                 )
-            if delimiter == "," and len(cells) == 3 and "." not in text and '"' not in text and is_number(cells[1]):
-                raise InputError("its columns are ambiguous. Add a header, such as: residue, value, error")
+            # 14,5,3 may be a residue with 5 ± 3, or with 5.3.
+            has_only_commas = delimiter_of(text) == "," and "." not in text and '"' not in text
+            if has_only_commas and len(cells) == 3 and is_number(cells[1]):
+                raise InputError(_AMBIGUOUS)
             rows.append((line, cells))
     return rows
 

@@ -28,17 +28,19 @@ def find_header(lines: Sequence[str], kind: str) -> Header | None:
     """The line, among the first, that names most columns and could head the rows below it."""
     best, most = None, 0
     for index, line in enumerate(lines[:_MOST_TITLE_LINES]):
-        header = _header(index, line, lines[index + 1 : index + 20])
+        below = lines[index + 1 : index + 20]
+        header = _header(index, line, below)
         if not 0 < len(header.titles) <= _MOST_COLUMNS or any(map(is_number, header.titles)):
             continue
         known = [each for title in header.titles if (each := column_named(title, kind).meaning)]
-        row = _first_row(lines[index + 1 : index + 20], header.delimiter)
+        row = _first_row(below, header.delimiter)
         if len(known) > most and _could_head(line, header, known, row):
             best, most = header, len(known)
     return best
 
 
 def read_columns(dataset: Dataset, lines: Sequence[str], header: Header, prefix: Prefix) -> None:
+    """Add the rows below `header` to the data set. Rules, and repeats of the header, are passed over."""
     is_pales = lines[header.place].split()[0] == "VARS"
     rows: list[tuple[int, list[str]]] = []
     for line, text in enumerate(lines[header.place + 1 :], header.place + 2):
@@ -73,7 +75,9 @@ def _could_head(line: str, header: Header, known: list[str], row: list[str]) -> 
 
 
 def _header(index: int, line: str, below: Sequence[str]) -> Header:
+    """A line as if it were the header. With no delimiter, the row `below` tells whether its titles have spaces."""
     line = re.sub(r"^\s*(VARS\s|#+ *(?=[^\s,;#]))", "", line[:20_000])
+    # What stands in brackets, as in 3J(HN,HA), is not to be split.
     line = re.sub(r"[(\[][^()\[\]]{0,20}[)\]]", lambda found: re.sub("[,; ]", "-", found[0]), line)
     line = re.sub(r"(?<=\w) *(±|\+/-) *\w+|\s(#|!|//) .*", "", line)  # J ± error is one column
     delimiter = delimiter_of(line)
@@ -107,9 +111,12 @@ def _cells(text: str, header: Header) -> list[str]:
 def _check_row(cells: list[str], columns: list[Column], delimiter: str | None, marks: set[str]) -> None:
     """`marks` gathers the table's decimal marks."""
     count = f"it has {len(cells)} cells, but the header has {len(columns)}."
-    if len(cells) > len(columns) and not (delimiter is None and columns[-1].meaning == "note"):
+    # Where white space parts the cells, a last column of notes may have any number of words, or none.
+    ends_in_words = delimiter is None and columns[-1].meaning == "note"
+    if len(cells) > len(columns) and not ends_in_words:
         raise InputError(f"{count} Quote cells that hold a delimiter, and put # before a comment.")
-    if delimiter is None and len(cells) < len(columns) - (columns[-1].meaning == "note"):
+    fewest = len(columns) - 1 if ends_in_words else len(columns)
+    if delimiter is None and len(cells) < fewest:
         raise InputError(f"{count} Write NaN for a missing value.")
     for column, cell in zip(columns, cells, strict=False):
         if column.meaning in _NUMERIC and is_number(cell):

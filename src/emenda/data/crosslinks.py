@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
-from emenda.data.entries import add, restraint, site
+from emenda.data.entries import add, lenient_entry, site
 from emenda.data.kinds import squashed
 from emenda.data.prefix import Prefix
 from emenda.data.rows import Row
@@ -36,13 +36,14 @@ def read_crosslinks(dataset: Dataset, lines: Sequence[str], prefix: Prefix) -> N
     """A pair counts once, however many spectra show it. A site's chain may be the name of a protein."""
     header, seen = find_header(lines), set()
     limit = Row([], [], prefix.given).quantity("upper", "Å")
-    for line, link in _listed(dataset, lines) if header is None else _tabled(dataset, lines, header):
-        assignments = [tuple(_in_chain(each, dict(prefix.chains)) for each in pair) for pair in link[0]]
-        with restraint(dataset, line):
+    links = _listed(dataset, lines) if header is None else _tabled(dataset, lines, header)
+    for line, (pairs, own_limit) in links:
+        assignments = [tuple(_in_chain(each, dict(prefix.chains)) for each in pair) for pair in pairs]
+        with lenient_entry(dataset, line):
             if (key := frozenset(map(frozenset, assignments))) in seen:
                 raise UnusableError("repeat a pair")
             seen.add(key)
-            add(dataset, line, "crosslink", limit or link[1] or USUAL_LIMIT, None, assignments)
+            add(dataset, line, "crosslink", limit or own_limit or USUAL_LIMIT, None, assignments)
 
 
 def _in_chain(end: Site, chains: Mapping[str, str]) -> Site:
@@ -57,14 +58,15 @@ def _listed(dataset: Dataset, lines: Sequence[str]) -> Iterator[tuple[int, Link]
         with entry(dataset, line):
             cells = split(text := uncommented(text), delimiter_of(text))
         joined = " ".join(cells)
-        with restraint(dataset, line):
+        words = joined.split()  # a line may have both tabs and spaces
+        with lenient_entry(dataset, line):
             if _DISVIS.fullmatch(joined):
-                if (number(cells[6]) or 0) > 0:
+                if (number(words[6]) or 0) > 0:
                     dataset.notes.append("the least distances of its cross-links are not used.")
-                ends = site(cells[1], "", cells[2], cells[0]), site(cells[4], "", cells[5], cells[3])
-                yield line, ([ends], number(cells[7]))
+                ends = site(words[1], "", words[2], words[0]), site(words[4], "", words[5], words[3])
+                yield line, ([ends], number(words[7]))
             elif _ALPHALINK.fullmatch(joined):  # a fifth number is the false discovery rate
-                yield line, ([(site(cells[0], chain=cells[1]), site(cells[2], chain=cells[3]))], None)
+                yield line, ([(site(words[0], chain=words[1]), site(words[2], chain=words[3]))], None)
             elif len(cells) == 2 and all(map(str.isdigit, cells)):
                 yield line, ([(site(cells[0]), site(cells[1]))], None)
             elif cells and (started or any(map(is_number, cells[:2]))):
@@ -82,7 +84,7 @@ def _tabled(dataset: Dataset, lines: Sequence[str], header: int) -> Iterator[tup
             raise InputError("no column gives the linked residues. Name them AbsPos1 and AbsPos2.")
     dataset.notes.append("every link counts alike, whatever its score.")
     for line, text in enumerate(lines[header + 1 :], header + 2):
-        with restraint(dataset, line):
+        with lenient_entry(dataset, line):
             cells = split(uncommented(text), delimiter)
             if len(cells) > len(names) or (delimiter is None and 0 < len(cells) < len(names)):
                 raise InputError("its cells do not match the header.")

@@ -7,14 +7,15 @@ import numpy as np
 from emenda.data.header import Column
 from emenda.data.prefix import Prefix
 from emenda.data.rows import Row, add_row
-from emenda.data.text import MISSING, delimiter_of, is_number, number, split, uncommented
+from emenda.data.text import MISSING, delimiter_of, is_number, number, split_unheaded, uncommented
 from emenda.errors import InputError
 from emenda.observables.measurements import Dataset, entry
 
 CURVES = ("saxs", "deer", "deer_distribution")
 _MOST_COLUMNS = 4
 
-Rows = list[tuple[int, list[str]]]
+_NumberedRows = list[tuple[int, list[str]]]
+"""Each line's number and cells."""
 
 
 def is_curve(lines: Sequence[str]) -> bool:
@@ -25,7 +26,7 @@ def is_curve(lines: Sequence[str]) -> bool:
 def read_curve(dataset: Dataset, lines: Sequence[str], prefix: Prefix) -> None:
     """A place, a value and perhaps an error, in columns or in long rows. Any text may stand above and below them."""
     rows = _rows(dataset, lines)
-    if len(rows) <= _MOST_COLUMNS < len(rows[0][1]):
+    if len(rows) <= _MOST_COLUMNS < len(rows[0][1]):  # long rows become columns
         rows = [(rows[0][0], list(cells)) for cells in zip(*(cells for _, cells in rows), strict=True)]
     if len(rows[0][1]) > _MOST_COLUMNS:
         raise InputError(f"{dataset.file} has {len(rows[0][1])} columns. Give q, I and the error, or add a header.")
@@ -44,7 +45,7 @@ def read_curve(dataset: Dataset, lines: Sequence[str], prefix: Prefix) -> None:
             add_row(dataset, line, Row(columns, cells, prefix.given), prefix.kind)
 
 
-def _rows(dataset: Dataset, lines: Sequence[str]) -> Rows:
+def _rows(dataset: Dataset, lines: Sequence[str]) -> _NumberedRows:
     """From the first line of numbers to the last. Nothing else may lie between."""
     filled = [(line, cells) for line, text in enumerate(lines, 1) if (cells := _cells(text))]
     numeric = [index for index, (_, cells) in enumerate(filled) if _is_numeric(cells)]
@@ -67,9 +68,9 @@ def _rows(dataset: Dataset, lines: Sequence[str]) -> Rows:
 
 
 def _cells(line: str) -> list[str]:
-    delimiter = delimiter_of(line := uncommented(line))
+    line = uncommented(line)
     try:
-        return split(line, None if delimiter == "\t" and "\t\t" not in line.strip() else delimiter)
+        return split_unheaded(line)
     except InputError:
         return [line]
 
@@ -79,12 +80,13 @@ def _is_numeric(cells: list[str]) -> bool:
 
 
 def _is_damaged(cells: list[str]) -> bool:
+    """Whether a line is like a row of numbers, but for one cell."""
     if len(cells) == 2:
         return is_number(cells[1]) and (cells[0].lower() in {*MISSING, "inf"} or any(map(str.isdigit, cells[0][-1:])))
     return 2 < len(cells) <= _MOST_COLUMNS and sum(map(is_number, cells)) >= len(cells) - 1
 
 
-def _third_is_like_second(rows: Rows) -> bool:
+def _third_is_like_second(rows: _NumberedRows) -> bool:
     """Where the values are largest, errors are a small part of them. A fit is not."""
     if len(rows[0][1]) < 3:
         return False

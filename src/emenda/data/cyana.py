@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from emenda.data.entries import RESIDUE, add, restraint, site
+from emenda.data.entries import RESIDUE, add, lenient_entry, site
 from emenda.data.kinds import BONDS, is_within
 from emenda.data.text import is_number, number, uncommented
 from emenda.errors import InputError
@@ -39,9 +39,13 @@ def read_atom_pairs(dataset: Dataset, lines: Sequence[str], kind: str) -> None:
     if not kind:
         choices = ", ".join(f"{each}:{dataset.file}" for each in ("noe_upper", "noe", "rdc"))
         raise InputError(f"{dataset.file} does not say what its values are. Write one of {choices}")
-    kind = "j" if kind in COUPLINGS else "rdc" if kind in BONDS else kind
+    # The atoms tell which coupling an entry is.
+    if kind in COUPLINGS:
+        kind = "j"
+    elif kind in BONDS:
+        kind = "rdc"
     for each in _entries(dataset, lines, kind):
-        with restraint(dataset, each.line):
+        with lenient_entry(dataset, each.line):
             _add_entry(dataset, each, kind)
 
 
@@ -61,7 +65,8 @@ def _entries(dataset: Dataset, lines: Sequence[str], kind: str) -> Iterator[_Ent
             cells = [cells[0], "", cells[1], cells[2], "", *cells[3:]]
         elif (found := _CYANA.match(text)) and not found[1]:
             cells = residue + cells
-        is_entry = any(RESIDUE.fullmatch(cell) for cell in cells[: 4 if len(cells) > 6 else 1 : 3])
+        residues = [cells[0], cells[3]] if len(cells) > 6 else cells[:1]
+        is_entry = any(map(RESIDUE.fullmatch, residues))
         if not is_entry or (kind == "rdc" and all(map(is_number, cells))):
             continue  # titles, and CYANA's list of tensors
         with entry(dataset, line):
@@ -71,6 +76,7 @@ def _entries(dataset: Dataset, lines: Sequence[str], kind: str) -> Iterator[_Ent
                     "the molecule, were joined here, give each list of one copy as a file of its own."
                 )
         residue = cells[:2]
+        # A limit of zero marks one more assignment of the distance before.
         if last and is_distance and len(cells) > 6 and is_number(cells[6]) and float(cells[6].replace(",", ".")) == 0:
             last.others.append(cells)
             continue
@@ -91,7 +97,7 @@ def _add_entry(dataset: Dataset, found: _Entry, kind: str) -> None:
             raise UnusableError("have a limit of zero")
         add(dataset, found.line, kind, value, None, assignments, *more)
         return
-    error, weight, *rest = [*more, None, None][: max(len(more), 2)]
+    (error, weight), rest = [*more, None, None][:2], more[2:]
     medium = found.cells[9] if kind == "rdc" and rest else found.medium
     # CYANA's curve is A + B·cos θ + C·cos²θ, for the dihedral θ between the two atoms.
     karplus = (rest[2], rest[1], rest[0], 0) if kind == "j" and len(rest) == 3 and None not in rest else None

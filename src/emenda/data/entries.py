@@ -18,7 +18,7 @@ RESIDUE = re.compile(
     re.ASCII,
 )
 """14, K14, LYS14, A:14 or, with an atom, I3CG2 and K14N-H."""
-CONTACT = 2.0
+_CONTACT = 2.0
 """In Å. A lower limit up to this says only that atoms do not overlap."""
 _SHORTEST, _LONGEST = 1.0, 1000
 
@@ -26,6 +26,7 @@ Assignments = Sequence[Sequence[Site]]
 
 
 def site(residue: str, name: str = "", atom: str = "", chain: str = "") -> Site:
+    """From a file's cells. `residue` may hold the other three too, as A:LYS14 does."""
     found = RESIDUE.fullmatch(residue)
     if not found:
         remedy = "Insertion codes are not kept by trajectories: number the residues of the data and topology plainly."
@@ -41,8 +42,8 @@ def site(residue: str, name: str = "", atom: str = "", chain: str = "") -> Site:
 
 
 @contextmanager
-def restraint(dataset: Dataset, line: int) -> Iterator[None]:
-    """Around one entry of a file that a program wrote: an odd one is left out and named, and the rest are read."""
+def lenient_entry(dataset: Dataset, line: int) -> Iterator[None]:
+    """As `entry`, for a file that a program wrote: even a faulty one is left out and named, and the rest are read."""
     try:
         yield
     except UnusableError as reason:
@@ -87,16 +88,24 @@ def add(
 
 
 def add_limits(
-    dataset: Dataset, line: int, family: str, lower: float | None, upper: float | None, *rest: Any, **details: Any
+    dataset: Dataset,
+    line: int,
+    family: str,
+    lower: float | None,
+    upper: float | None,
+    error: float | None,
+    assignments: Assignments,
+    **details: Any,
 ) -> None:
-    """A distance's limits, each as a bound. The rest is as for `add`."""
+    """As `add`, for a distance's limits. Each becomes a bound."""
     if lower is not None and upper is not None and lower > upper:
         raise InputError(f"its lower limit, {lower:g}, is above its upper one.")
-    has_lower = lower is not None and lower > CONTACT and f"{family}_lower" in KINDS
+    has_lower = lower is not None and lower > _CONTACT and f"{family}_lower" in KINDS
     if upper is not None or not has_lower:
-        add(dataset, line, f"{family}_upper" if f"{family}_upper" in KINDS else family, upper, *rest, **details)
+        kind = f"{family}_upper" if f"{family}_upper" in KINDS else family  # a cross-link is a bound already
+        add(dataset, line, kind, upper, error, assignments, **details)
     if has_lower:
-        add(dataset, line, f"{family}_lower", lower, *rest, **details)
+        add(dataset, line, f"{family}_lower", lower, error, assignments, **details)
 
 
 def coupling_of(sites: Sequence[Site]) -> tuple[str, list[tuple[Site, ...]]]:
@@ -124,6 +133,7 @@ def _without_stereospecificity(kind: str) -> str:
 
 
 def _bond(kind: str, sites: tuple[Site, ...]) -> tuple[Site, ...]:
+    """The two atoms of an RDC whose kind names its bond, as 1d_n_hn does."""
     if len(sites) == 2 and all(each.atom for each in sites):
         return sites
     (first, second, step), given = BONDS[kind], min(sites, key=lambda each: each.number)

@@ -30,8 +30,9 @@ def read_frame_columns(paths: Sequence[Path], datasets: Sequence[Dataset]) -> di
         columns = _columns_of(path, wanted, needed)
         if not needed & columns.keys():
             raise InputError(f"{path} predicts no atom that has a measured shift. Are they numbered alike?")
-        for label in filter(needed.__contains__, columns):
-            parts.setdefault(label, []).append(columns[label])
+        for label, column in columns.items():
+            if label in needed:
+                parts.setdefault(label, []).append(column)
     return {label: np.concatenate(columns) for label, columns in parts.items()}
 
 
@@ -44,8 +45,8 @@ def read_matrix(path: Path) -> np.ndarray:
         delimiter = delimiter_of(text := uncommented(first[1]))
         cells = split(text, delimiter)
         if any(map(is_number, cells[:2])) and all(map(is_number, cells[2:])):
-            named = not is_number(cells[0])  # BME's frames may have names
-            return _read_rows(path, chain([first], lines), delimiter, range(named, len(cells)), len(cells))
+            start = 0 if is_number(cells[0]) else 1  # BME's frames may have names
+            return _read_rows(path, chain([first], lines), delimiter, range(start, len(cells)), len(cells))
     raise InputError(f"{path} has no rows of numbers.")
 
 
@@ -67,22 +68,24 @@ def _read_labelled(path: Path, labels: Collection[str]) -> tuple[list[str], np.n
     lines = _lines(path) if path.suffix != ".npy" else iter(())
     for place, text in islice(lines, _MOST_TITLE_LINES):
         delimiter = delimiter_of(text := text.lstrip("# "))
-        titles = split(text, delimiter)
-        header = [
-            each if each in labels or shifts.shift_titled(each) not in labels else shifts.shift_titled(each)
-            for each in titles
-        ]
+        header = [_as_label(title, labels) for title in split(text, delimiter)]
         folded = [name.casefold() for name in header]
-        found = [label for label in sorted(labels) if label.casefold() in folded]
+        named = set(folded)
+        found = sorted(label for label in labels if label.casefold() in named)
         # A SAXS curve's labels are numbers, so it takes them all to tell its header from a row.
         if found and (len(found) > max(len(header) - 2, 2) or not all(map(is_number, header))):
-            if repeated := [
-                label for label in found if folded.count(label.casefold()) > 1 and header.count(label) != 1
-            ]:
-                raise InputError(f"{path}, line {place}: two columns are named {repeated[0]}. Rename one.")
+            for label in found:
+                if folded.count(label.casefold()) > 1 and header.count(label) != 1:
+                    raise InputError(f"{path}, line {place}: two columns are named {label}. Rename one.")
             columns = [header.index(label) if label in header else folded.index(label.casefold()) for label in found]
             return found, _read_rows(path, lines, delimiter, columns, len(header))
     return None
+
+
+def _as_label(title: str, labels: Collection[str]) -> str:
+    """A title such as ALA14_CA becomes the label "14 CA", if that is among the labels and the title is not."""
+    shift = shifts.shift_titled(title)
+    return shift if shift in labels and title not in labels else title
 
 
 def _by_position(path: Path, wanted: Sequence[tuple[str, ...]]) -> tuple[Sequence[str], np.ndarray]:

@@ -31,7 +31,7 @@ _SYNONYMS = {
     "note": "notes comment comments remark remarks reference ref source doi id no nr number index row fc di ddiff",
 }
 _MEANING = {word: name for name, words in _SYNONYMS.items() for word in [squashed(name), *words.split()]}
-OF_A_SITE = ("residue", "resname", "atom", "chain", "site", "site_atom")
+_OF_A_SITE = ("residue", "resname", "atom", "chain", "site", "site_atom")
 DISTANCES = ("distance", "dist", "distvalue", "r")
 _MEASURED = {"experiment", "exp", "expt", "experimental", "measured", "obs", "observed"}
 _VALUES = {"value", "val", "coupling", "d", "dobs", "i", "iq", "intensity", "e", "efficiency", "signal", "v", "vt"}
@@ -57,6 +57,11 @@ class Column(NamedTuple):
     detail: str = ""
     """What else the title of values says: a medium or, for shifts, an atom."""
 
+    @property
+    def atom(self) -> str:
+        """That whose shifts it holds, or empty. Atoms are in capitals, and media are not."""
+        return self.detail if self.detail.isupper() else ""
+
 
 def column_named(title: str, kind: str = "") -> Column:
     """`kind` is that of the file's prefix.
@@ -75,7 +80,7 @@ def column_named(title: str, kind: str = "") -> Column:
     if word in _MEANING:
         return Column(title, _MEANING[word], unit=unit)
     numbered = re.fullmatch(r"([a-z]{3,}|aa)([ijkl1-4])", word)
-    if numbered and _MEANING.get(numbered[1]) in OF_A_SITE:
+    if numbered and _MEANING.get(numbered[1]) in _OF_A_SITE:
         return Column(title, _MEANING[numbered[1]], numbered[2].translate(str.maketrans("ijkl", "1234")))
     return _of_numbers(title, name, unit)
 
@@ -96,7 +101,7 @@ def paired(columns: Sequence[Column]) -> list[Column]:
     seen: dict[tuple, Column] = {}
     for column in result:
         is_value = column.meaning == "value"
-        key = ("value", column.kind.removeprefix("j"), column.detail) if is_value else column[1:3]
+        key = ("value", column.kind.removeprefix("j"), column.detail) if is_value else (column.meaning, column.place)
         if column.meaning not in ("", "note") and (other := seen.setdefault(key, column)) is not column:
             raise InputError(f"'{other.title}' and '{column.title}' mean the same. Rename one of them.")
     return result
@@ -105,7 +110,9 @@ def paired(columns: Sequence[Column]) -> list[Column]:
 def _name_and_unit(title: str) -> tuple[str, str]:
     if squashed(title) in ("iq", "pr", "vt") or kind_named(title):
         return title, ""
-    if (found := _IN_BRACKETS.fullmatch(title)) and (is_unit(found[2]) or not _of_numbers(title, title, "").kind[1:]):
+    # Brackets hold a unit, known or not, unless the title names a kind of data, as "RDC (gel)" does.
+    found = _IN_BRACKETS.fullmatch(title)
+    if found and (is_unit(found[2]) or _of_numbers(title, title, "").kind in ("", "j")):
         return found[1], found[2]
     if (found := _ENDING.fullmatch(title)) and is_unit(found[2]):
         return found[1], found[2]
@@ -127,7 +134,7 @@ def _of_numbers(title: str, name: str, unit: str) -> Column:
         if _names_values(start := "".join(words[:count])):
             detail = "".join(each for each in words[count:] if each not in _MEASURED and each not in ("value", "val"))
             return Column(title, "value", whole, unit, kind_named(start), detail)
-    for affix in ("d", "delta", "err", "error"):
+    for affix in ("d", "delta", "err", "error"):  # as in dJ and Jerr
         for rest in (whole.removeprefix(affix), whole.removesuffix(affix) if "err" in affix else whole):
             if rest != whole and _names_values(rest):
                 return Column(title, "error", rest, unit)

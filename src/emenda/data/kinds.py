@@ -48,7 +48,7 @@ _SYNONYMS = {
     "s2": "orderparameter",
     "crosslink": "xlink",
 }
-_SPELT = {squashed(name)[1:]: name for name in scalar.COUPLINGS if name.startswith("3j")}
+_SPELT = {squashed(name).removeprefix("3"): name for name in scalar.COUPLINGS if name.startswith("3j")}
 _SPELT |= {word: name for name in NAMES for word in [squashed(name), *_SYNONYMS.get(name, "").split()]}
 
 
@@ -64,9 +64,14 @@ def checked_kind(text: str) -> str:
 
 
 def unit_of(kind: str) -> str:
+    """The names that are not in `KINDS`, such as j and 1d_n_hn, are all of couplings."""
     return KINDS[kind].unit if kind in KINDS else "Hz"
 
 
 def is_within(kind: str, wider: str) -> bool:
     """Whether a kind is one of those that another name stands for, as 1d_n_hn is an rdc, and noe_upper a noe."""
-    return wider in (kind, "rdc" if kind in BONDS else KINDS[kind].family if kind in KINDS else kind)
+    if kind == wider:
+        return True
+    if kind in BONDS:
+        return wider == "rdc"
+    return kind in KINDS and wider == KINDS[kind].family

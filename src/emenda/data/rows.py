@@ -31,6 +31,7 @@ class Row:
                 self._cells.setdefault((column.meaning, column.place), (cell, column.unit))
 
     def text(self, meaning: str, place: str = "1") -> str:
+        """The cell under the `Column` with this meaning and place, or empty."""
         return self._cells.get((meaning, place), ("", ""))[0]
 
     def unit(self, meaning: str, place: str = "1") -> str:
@@ -90,8 +91,8 @@ def _kind(dataset: Dataset, row: Row, column: Column, prefix: str) -> str:
 
 def _add_value(dataset: Dataset, line: int, row: Row, column: Column, weight_power: int) -> None:
     kind, sites = column.kind, row.sites()
-    if kind == "shift" and column.detail.isupper():
-        sites = [replace(each, atom=column.detail) for each in sites]
+    if kind == "shift" and column.atom:
+        sites = [replace(each, atom=column.atom) for each in sites]
     text, error_text = value_and_error(row.text("value", column.place))
     side = _SIDES.get(text[:1]) if unit_of(kind) == "Å" and KINDS[kind].family in _BOUNDED else None
     value, error, unit = _numbers(row, column, text.lstrip("<>≤≥= ") if side else text, error_text)
@@ -102,15 +103,9 @@ def _add_value(dataset: Dataset, line: int, row: Row, column: Column, weight_pow
     if limits["upper"] is not None or (limits["lower"] is not None and (side or value is None)):
         add_limits(dataset, line, KINDS[kind].family, limits["lower"], limits["upper"], error, [sites], **details)
     else:
-        add(
-            dataset,
-            line,
-            kind,
-            USUAL_LIMIT if kind == "crosslink" and value is None else value,
-            error,
-            [sites],
-            **details,
-        )
+        if kind == "crosslink" and value is None:
+            value = USUAL_LIMIT
+        add(dataset, line, kind, value, error, [sites], **details)
 
 
 def _numbers(row: Row, column: Column, text: str, error_text: str) -> tuple[float | None, float | None, str]:
@@ -131,12 +126,13 @@ def _numbers(row: Row, column: Column, text: str, error_text: str) -> tuple[floa
 
 
 def _details(row: Row, column: Column, unit: str, weight_power: int) -> dict[str, Any]:
+    """The keywords for `add`: a measurement's label, medium, weight, conditions and place on its curve."""
     details: dict[str, Any] = {
         name: row.quantity(name, wanted) for name, wanted in _CONDITIONS.items() if row.text(name)
     }
     details |= {"label": row.text("label"), "medium": _medium(row, column)}
     if (weight := row.quantity("weight", "")) is not None:
-        details["weight"] = weight if weight < 0 else weight**weight_power
+        details["weight"] = weight if weight < 0 else weight**weight_power  # `add` refuses a negative one
     if column.kind in KINDS and (axis := KINDS[column.kind].axis):
         details["point"] = row.quantity("point", axis, row.text("unit"))
         details["has_unit"] = bool(number_and_unit(row.text("point"), row.unit("point") or row.text("unit"))[1])
@@ -157,7 +153,7 @@ def _error(row: Row, column: Column, with_value: str) -> tuple[float | None, str
 def _medium(row: Row, column: Column) -> str:
     """Several columns of one kind are several media, which only RDCs have."""
     is_one_of_many = sum(each.kind in ("", "j", column.kind, "rdc") for each in row.values) > 1
-    if not is_one_of_many or column.detail.isupper():
+    if not is_one_of_many or column.atom:
         return row.text("medium").lower()
     if column.kind != "rdc" and column.kind not in BONDS:
         titles = ", ".join(f"'{each.title}'" for each in row.values)

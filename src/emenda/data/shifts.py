@@ -19,6 +19,7 @@ _ATOM = r"(?P<atom>[HNC][A-Z]?\d?)"
 _NUMBER = r"(?:[A-Z]{3}|[A-Z])?[-_. ]?(?P<number>\d+)"
 _TITLES = [re.compile(rf"{_NUMBER}[-_.: ]?{_ATOM}"), re.compile(rf"(?:CS\.)?{_ATOM}[-_.: ](?:0-)?{_NUMBER}")]
 _NO_PREDICTION = 999
+"""In ppm. Programs write a number beyond this where they have no prediction."""
 
 
 def shift_titled(title: str) -> str:
@@ -60,6 +61,7 @@ def read_predicted_shifts(path: Path, lines: Sequence[tuple[int, str]], header: 
 
 
 def find_header(lines: Sequence[tuple[int, str]]) -> int | None:
+    """The index of a header that names residues, and atoms with their shifts. `lines` come with their numbers."""
     for index, (_, text) in enumerate(lines):
         names = _names(text)[1] if not is_number(text.split()[0]) else []
         is_by_atom = set(names) & set(_ATOMS) and (set(names) & set(_SHIFTS) or "0" in names)
@@ -70,7 +72,7 @@ def find_header(lines: Sequence[tuple[int, str]]) -> int | None:
 
 def _names(line: str) -> tuple[str | None, list[str]]:
     delimiter = delimiter_of(line := line.removeprefix("VARS").lstrip("# "))
-    return delimiter, [squashed(title) for title in (line.split(delimiter))]
+    return delimiter, [squashed(title) for title in line.split(delimiter)]
 
 
 def _column(residue: str, atom: str) -> str:

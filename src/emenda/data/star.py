@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
-from emenda.data.entries import RESIDUE, add, add_limits, restraint, site
-from emenda.data.star_loops import Loop, Row, loops
+from emenda.data.entries import RESIDUE, add, add_limits, lenient_entry, site
+from emenda.data.star_loops import Loop, LoopRow, loops
 from emenda.data.text import number
 from emenda.observables.measurements import Dataset, Site, UnusableError
 
@@ -47,6 +47,7 @@ _SITE_TAGS = {
     "author's residue": ("pdb_residue_no{n}", "auth_seq_id{n}"),
     "author's atom": ("auth_atom_id{n}", "auth_atom_name{n}"),
 }
+"""{n} is the site's number in NMR-STAR 3 and NEF, and {atom} its prefix in NMR-STAR 2.1."""
 _ENDS = {
     end: {meaning: [tag.format(n=n, atom=atom) for tag in tags] for meaning, tags in _SITE_TAGS.items()}
     for end, (n, atom) in {0: ("", ""), 1: ("_1", "atom_one_"), 2: ("_2", "atom_two_"), 4: ("_4", "-")}.items()
@@ -63,7 +64,7 @@ def read_star(dataset: Dataset, lines: Sequence[str]) -> None:
     for loop in loops(lines):
         if kind := _kind_of(loop, _KINDS):
             for rows in _entries(loop.rows(dataset.file), kind):
-                with restraint(dataset, rows[0].line):
+                with lenient_entry(dataset, rows[0].line):
                     _add_entry(dataset, kind, rows, loop)
         elif what := _kind_of(loop, _UNREAD):
             for line, _ in loop.values[:: len(loop.tags)]:
@@ -77,15 +78,16 @@ def _kind_of(loop: Loop, kinds: dict[str, str]) -> str:
     return ""
 
 
-def _entries(rows: list[Row], kind: str) -> list[list[Row]]:
+def _entries(rows: list[LoopRow], kind: str) -> list[list[LoopRow]]:
     """The rows of one restraint share its number, wherever they stand."""
-    found: dict[str | int, list[Row]] = {}
+    found: dict[str | int, list[LoopRow]] = {}
     for index, row in enumerate(rows):
-        found.setdefault(row.first("restraint_id", "id") or index if kind in ("noe", "rdc") else index, []).append(row)
+        identifier = row.first("restraint_id", "id") if kind in ("noe", "rdc") else ""
+        found.setdefault(identifier or index, []).append(row)
     return list(found.values())
 
 
-def _add_entry(dataset: Dataset, kind: str, rows: list[Row], loop: Loop) -> None:
+def _add_entry(dataset: Dataset, kind: str, rows: list[LoopRow], loop: Loop) -> None:
     row = rows[0]
     value, error, lower, upper = (number(row.first(*tags)) for tags in (_VALUE, _ERROR, _LOWER, _UPPER))
     weight = number(row.first("weight"))
@@ -97,7 +99,7 @@ def _add_entry(dataset: Dataset, kind: str, rows: list[Row], loop: Loop) -> None
         if upper is None and (lower is None or value is not None):
             add(dataset, row.line, kind, value, error, assignments, weight)
         else:
-            add_limits(dataset, row.line, kind, lower, upper, error, assignments, weight)
+            add_limits(dataset, row.line, kind, lower, upper, error, assignments, weight=weight)
     elif kind in ("s2", "shift"):
         if kind == "shift" and row.first("ambiguity_code", "chem_shift_ambiguity_code") not in ("", "1", "2", "3"):
             raise UnusableError("are shifts that may belong to other atoms")
@@ -110,15 +112,14 @@ def _add_entry(dataset: Dataset, kind: str, rows: list[Row], loop: Loop) -> None
         add(dataset, row.line, kind, value, error, [_bond(dataset, rows)], weight, medium=medium, listing=loop.frame)
 
 
-def _check_distance(rows: list[Row], loop: Loop) -> None:
+def _check_distance(rows: list[LoopRow], loop: Loop) -> None:
     if origin := _NOT_FROM_NOES.search(loop.items.first("constraint_type", "restraint_origin").lower()):
         is_hydrogen_bond = origin[0].startswith("h")
         raise UnusableError(
             "are hydrogen bonds, not measurements" if is_hydrogen_bond else "are distances, but no NOEs"
         )
-    if any(row.first("restraint_combination_id", "combination_id") for row in rows) or any(
-        row.first("member_logic_code").upper() == "AND" for row in rows
-    ):
+    has_combinations = any(row.first("restraint_combination_id", "combination_id") for row in rows)
+    if has_combinations or any(row.first("member_logic_code").upper() == "AND" for row in rows):
         raise UnusableError("are combinations of several distances")
     if len({row.first(*_UPPER) for row in rows} - {""}) > 1:
         raise UnusableError("have assignments with different limits")
@@ -135,7 +136,7 @@ def _within_limits(
     return (lower + upper) / 2 if value is None else value, error or round(abs(upper - lower) / 2, 6)
 
 
-def _bond(dataset: Dataset, rows: list[Row]) -> tuple[Site, ...]:
+def _bond(dataset: Dataset, rows: list[LoopRow]) -> tuple[Site, ...]:
     """The wwPDB gives a methylene's sum of couplings a row for each proton."""
     ends = [set(each) for each in zip(*(_pair(dataset, row) for row in rows), strict=True)]
     ends = [{replace(site, atom=site.atom[:-1] + "#") for site in end} if len(end) > 1 else end for end in ends]
@@ -144,17 +145,17 @@ def _bond(dataset: Dataset, rows: list[Row]) -> tuple[Site, ...]:
     return tuple(end.pop() for end in ends)
 
 
-def _is_one_atom(row: Row) -> bool:
+def _is_one_atom(row: LoopRow) -> bool:
     first, second = ([row.first(*tags) for tags in _ENDS[end].values()] for end in (1, 2))
     return first == second
 
 
-def _pair(dataset: Dataset, row: Row) -> tuple[Site, Site]:
+def _pair(dataset: Dataset, row: LoopRow) -> tuple[Site, Site]:
     last = 4 if row.first(*_ENDS[4]["residue"]) else 2  # a coupling may be listed by its dihedral
     return _site(dataset, row, 1), _site(dataset, row, last)
 
 
-def _site(dataset: Dataset, row: Row, end: int) -> Site:
+def _site(dataset: Dataset, row: LoopRow, end: int) -> Site:
     residue, name, atom, chain, copy, authors, authors_atom = (row.first(*tags) for tags in _ENDS[end].values())
     # The wwPDB gives HBx and HBy the names HB2 and HB3, and keeps only here that either may be meant.
     atom = authors_atom if re.search(r"[A-Z0-9'][xy]%?$", authors_atom) else atom

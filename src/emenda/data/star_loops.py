@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from emenda.errors import InputError
 
 _TOKEN = re.compile(r"""#.*|'(.*?)'(?!\S)|"(.*?)"(?!\S)|\S+""")
+_NO_VALUE = ("", ".", "?")
 
 
 @dataclass(frozen=True)
-class Row:
+class LoopRow:
     line: int
     cells: dict[str, str]
     """By their tags in lower case, less the category. Those with a dot or a question mark are absent."""
@@ -26,13 +27,13 @@ class Row:
 @dataclass
 class Loop:
     frame: str
-    items: Row
+    items: LoopRow
     """The single values that its frame has given."""
     tags: list[str] = field(default_factory=list)
     values: list[tuple[int, str]] = field(default_factory=list)
     """Each with its line."""
 
-    def rows(self, file: str) -> list[Row]:
+    def rows(self, file: str) -> list[LoopRow]:
         names, width = [_name(tag) for tag in self.tags], len(self.tags)
         if len(self.values) % width:
             raise InputError(
@@ -42,26 +43,28 @@ class Loop:
         rows = []
         for start in range(0, len(self.values), width):
             cells = zip(names, self.values[start : start + width], strict=True)
-            rows.append(Row(self.values[start][0], {name: text for name, (_, text) in cells if text not in ".?"}))
+            filled = {name: text for name, (_, text) in cells if text not in _NO_VALUE}
+            rows.append(LoopRow(self.values[start][0], filled))
         return rows
 
 
 def loops(lines: Sequence[str]) -> Iterator[Loop]:
-    frame, items, loop, previous = "", Row(0, {}), None, ""
+    """Each loop in a file, with its save frame's name and single values."""
+    frame, items, loop, previous = "", LoopRow(0, {}), None, ""
     for line, text, is_quoted in _tokens(lines):
         word = "" if is_quoted else text.lower()
         if loop and (word.startswith(("stop_", "loop_", "save_", "data_")) or (word.startswith("_") and loop.values)):
             yield loop
             loop = None
         if word.startswith("save_"):
-            frame, items = text[5:], Row(line, {})
+            frame, items = text[5:], LoopRow(line, {})
         elif word == "loop_":
             loop = Loop(frame, items)
         elif loop and word.startswith("_"):
             loop.tags.append(word)
         elif loop:
             loop.values.append((line, text))
-        elif previous.startswith("_") and text not in ".?":
+        elif previous.startswith("_") and text not in _NO_VALUE:
             items.cells[_name(previous)] = text
         previous = word
     if loop:
@@ -73,6 +76,7 @@ def _name(tag: str) -> str:
 
 
 def _tokens(lines: Sequence[str]) -> Iterator[tuple[int, str, bool]]:
+    """Each one's line, its text and whether it was quoted. A block of text between semicolons counts as a dot."""
     in_text = False
     for line, text in enumerate(lines, 1):
         if text.startswith(";"):

@@ -68,6 +68,13 @@ def split(line: str, delimiter: str | None) -> list[str]:
     return cells
 
 
+def split_unheaded(line: str) -> list[str]:
+    """The cells of a line with no header to give its delimiter. Tabs count as white space, unless a cell is empty."""
+    delimiter = delimiter_of(line)
+    is_spaced = delimiter == "\t" and "\t\t" not in line.strip()
+    return split(line, None if is_spaced else delimiter)
+
+
 def is_number(cell: str) -> bool:
     return len(cell) < 64 and bool(_NUMBER.fullmatch(cell))
 

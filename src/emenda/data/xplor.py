@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from emenda.data.entries import add, add_limits, coupling_of, restraint, site
+from emenda.data.entries import add, add_limits, coupling_of, lenient_entry, site
 from emenda.data.text import is_number, number
 from emenda.errors import InputError
 from emenda.nmr.karplus import PHASES
@@ -40,7 +40,7 @@ def read_xplor(dataset: Dataset, lines: Sequence[str]) -> None:
     except InputError as fault:
         raise InputError(f"{dataset.file}: {fault}") from None
     for statement in statements:
-        with restraint(dataset, statement.line):
+        with lenient_entry(dataset, statement.line):
             selections, numbers, others = _parse(statement.tokens)
             if len(selections) == 2 and len(numbers) == 3:
                 _add_noe(dataset, statement.line, selections + others, numbers)
@@ -70,7 +70,7 @@ def _add_rdc(dataset: Dataset, line: int, selections: list[Terms], numbers: list
     if len(pairs) > 1:
         raise UnusableError("are RDCs of several bonds")
     axes = "".join(term.get("residue", "") for term in selections[0])
-    add(dataset, line, "rdc", numbers[0], numbers[1] if numbers[1:] else None, pairs, medium=axes)
+    add(dataset, line, "rdc", numbers[0], numbers[1] if len(numbers) > 1 else None, pairs, medium=axes)
 
 
 def _add_coupling(dataset: Dataset, statement: _Statement, selections: list[Terms], numbers: list[float]) -> None:
@@ -87,7 +87,7 @@ def _add_coupling(dataset: Dataset, statement: _Statement, selections: list[Term
         karplus = [*karplus[:3], offsets[kind]]
     else:
         kind, sites = coupling_of([atoms[0], atoms[3]])
-    error = numbers[1] if numbers[1:] else None
+    error = numbers[1] if len(numbers) > 1 else None
     add(dataset, statement.line, kind, numbers[0], error, sites, karplus=tuple(karplus) or None)
 
 
