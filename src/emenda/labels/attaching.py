@@ -50,7 +50,7 @@ def cloud(sites: Sites, label: Label, spot: Spot, xyz: Floats) -> Cloud:
         return Cloud(xyz[:, [spot.atom]], np.ones((len(xyz), 1), np.float32), np.ones(len(xyz)))
     structure, backbone = sites.structure, sites.atoms_of[spot.residue]
     origins = np.ascontiguousarray(xyz[:, backbone["CA"]])
-    frames = np.ascontiguousarray(axes(origins, xyz[:, backbone["N"]], xyz[:, backbone["C"]]), np.float32)
+    bases = np.ascontiguousarray(axes(origins, xyz[:, backbone["N"]], xyz[:, backbone["C"]]), np.float32)
     others = np.flatnonzero(structure.is_heavy & (structure.residue_of != spot.residue))
     symbols, places = np.unique(structure.elements[others], return_inverse=True)
     table = np.array([LENNARD_JONES.get(symbol, LENNARD_JONES["C"]) for symbol in symbols]).reshape(-1, 2)
@@ -61,7 +61,7 @@ def cloud(sites: Sites, label: Label, spot: Spot, xyz: Floats) -> Cloud:
     energies = _energies(
         xyz,
         origins,
-        frames,
+        bases,
         others,
         np.array([SOFTENING * radii, np.sqrt(depths)], np.float32),
         own,
@@ -71,7 +71,7 @@ def cloud(sites: Sites, label: Label, spot: Spot, xyz: Floats) -> Cloud:
     lowest = energies.min(axis=1)
     weights = label.weights / label.weights.sum() * np.exp((lowest[:, None] - energies) / _KT)
     totals = weights.sum(axis=1)
-    centres = label.centres.astype(np.float32) @ frames + origins[:, None]
+    centres = label.centres.astype(np.float32) @ bases + origins[:, None]
     return Cloud(centres, (weights / totals[:, None]).astype(np.float32), totals * np.exp(-lowest / _KT))
 
 
@@ -96,11 +96,12 @@ def held_cloud(sites: Sites, label: Label, spot: Spot, xyz: Floats) -> tuple[Pla
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _energies(
-    xyz: Floats, origins: Floats, frames: Floats, others: Ints, parameters: Floats, own: Floats, ball: Floats
+    xyz: Floats, origins: Floats, bases: Floats, others: Ints, parameters: Floats, own: Floats, ball: Floats
 ) -> Floats:
     """The Lennard-Jones energy of each of a label's points, (frames, points), with the `others` in a `ball` about it.
 
-    `parameters` has their radii and the roots of their depths; `own` has the points' x, y and z, and then the same.
+    `origins` and `bases` are the residue's Cα and axes in each frame. The points and the ball are given on those axes.
+    `parameters` has the others' radii and the roots of their depths; `own` has the points' x, y and z, and the same.
     """
     result, local = np.zeros((len(xyz), own.shape[1]), np.float32), np.empty(3, np.float32)
     x, y, z, radii, roots = own[0], own[1], own[2], own[3], own[4]
@@ -113,7 +114,7 @@ def _energies(
                 xyz[f, atom, 2] - origins[f, 2],
             )
             for axis in range(3):
-                local[axis] = frames[f, axis, 0] * dx + frames[f, axis, 1] * dy + frames[f, axis, 2] * dz
+                local[axis] = bases[f, axis, 0] * dx + bases[f, axis, 1] * dy + bases[f, axis, 2] * dz
             u, v, w, radius, root = local[0], local[1], local[2], parameters[0, other], parameters[1, other]
             if (u - ball[0]) ** 2 + (v - ball[1]) ** 2 + (w - ball[2]) ** 2 < ball[3] ** 2:
                 for p in range(len(x)):  # this loop runs on vectors

@@ -75,10 +75,11 @@ def dye() -> Label:
     is_free = (lengths(atoms[:, first] - atoms[:, second]) > closest).all(axis=1)
     atoms = atoms[is_free]
     reach = lengths(atoms[:, -1])
+    # Of the weights exp(-k·reach), for k from 0 to 1/Å, those whose mean reach is nearest.
     weights = np.exp(-np.linspace(0, 1, 101)[:, None] * reach)
     weights = weights[np.argmin(np.abs(weights @ reach / weights.sum(axis=1) - _DYE_REACH))]
     drawn = np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(_DYE_CONFORMERS) + 0.5) / _DYE_CONFORMERS)
-    beads = atoms[drawn][:, [5, 7, 9, 11, 13, 14, 15]]
+    beads = atoms[drawn][:, [5, 7, 9, 11, 13, 14, 15]]  # every other atom of the linker, the ring and the dye
     radii = np.append(np.full(beads.shape[1] - 1, LENNARD_JONES["C"][0]), _DYE_RADIUS)
     return Label(
         beads, SOFTENING * radii, np.full(len(radii), LENNARD_JONES["C"][1]), np.ones(len(beads)), beads[:, -1]

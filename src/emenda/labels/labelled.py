@@ -12,9 +12,11 @@ from emenda.observables.kind import Backward, Differentiable, Expectations, Fram
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
 
-_TIGHT = 0.05
+_TIGHT, _STEEPNESS = 0.05, 12
 """The partition function below which a label has no room, as in DEER-PREdict. The step there is steep but smooth."""
 _LEAST_SHARE = 1e-6
+_DOUBTFUL_SHARE = 0.1
+"""With room in less of the ensemble than this, a label may be on the wrong residue."""
 _CHUNK = 256  # frames: a dye's conformers take much memory
 
 
@@ -57,7 +59,7 @@ class Labelled(Predictor):
             xyz = np.ascontiguousarray(frames.xyz[start : start + _CHUNK], np.float32)
             clouds = {spot: cloud(self.sites, self.label(), spot, xyz) for spot in frozenset().union(*self._sets)}
             rooms = np.column_stack([np.min([clouds[spot].room for spot in spots], axis=0) for spots in self._sets])
-            shares = (1 - 1 / (1 + (rooms.clip(max=1) / _TIGHT) ** 12)).clip(_LEAST_SHARE)
+            shares = (1 - 1 / (1 + (rooms.clip(max=1) / _TIGHT) ** _STEEPNESS)).clip(_LEAST_SHARE)
             result[start : start + _CHUNK] = np.hstack([self.values(xyz, clouds) * shares[:, self._set_of], shares])
         return result
 
@@ -84,7 +86,7 @@ class Labelled(Predictor):
         expected = super().expectations(weighted + (1 - shares[:, self._set_of]) * mean, weights)
         notes = []
         for spots, share in zip(self._sets, mean_shares, strict=True):
-            if share < 0.1:
+            if share < _DOUBTFUL_SHARE:
                 where = " or ".join(self.sites.name_of(spot.residue) for spot in sorted(spots))
                 notes.append(f"A label on {where} has little room, so its data have little say. Is the site right?")
         return Expectations(expected.values, expected.nonlinear, notes)

@@ -22,6 +22,8 @@ Pairs = tuple[tuple[Spot, Spot], ...]
 
 
 class LabelPairs(Labelled):
+    """Measurements between the same labels share one histogram of distances, to which each has its `response`."""
+
     def __init__(self, sites: Sites, settings: DataSettings) -> None:
         super().__init__(sites, settings)
         self._rows: dict[Pairs, list[int]] = {}

@@ -90,26 +90,26 @@ class Enhancements(Labelled):
         """A ratio is R₂·exp(-Γ₂·t)/(R₂ + Γ₂)."""
         from scipy.special import lambertw  # slow to import
 
-        result, is_ratio, (r2, delay) = self._powered(values, -6), self._are["pre"], self._relaxation
+        result, is_ratio, (r2, delay) = self._powered(values, -6), self._is_ratio, self._relaxation
         ratios = values[..., is_ratio].clip(1e-9)
         result[..., is_ratio] = lambertw(r2 * delay * np.exp(r2 * delay) / ratios).real / delay - r2
         return result
 
     def to_stated(self, averages: Floats) -> Floats:
-        result, is_ratio, (r2, delay) = self._powered(averages, -1 / 6), self._are["pre"], self._relaxation
+        result, is_ratio, (r2, delay) = self._powered(averages, -1 / 6), self._is_ratio, self._relaxation
         result[..., is_ratio] = r2 * np.exp(-averages[..., is_ratio] * delay) / (r2 + averages[..., is_ratio])
         return result
 
     def stated_slopes(self, linear: Floats, stated: Floats) -> Floats:
-        slopes, is_ratio, (r2, delay) = super().stated_slopes(linear, stated), self._are["pre"], self._relaxation
+        slopes, is_ratio, (r2, delay) = super().stated_slopes(linear, stated), self._is_ratio, self._relaxation
         slopes[is_ratio] = -stated[is_ratio] * (delay + 1 / (r2 + linear[is_ratio]))
-        slopes[self._are["pre_rate"]] = 1
+        slopes[self._is_rate] = 1
         return slopes
 
     def targets(self) -> tuple[Floats, Floats, Floats]:
         """A peak that is gone or unchanged, within its error, gives only a bound on the rate."""
         values, errors, bounds = stated_values(self.measurements)
-        is_ratio, is_rate, margin = self._are["pre"], self._are["pre_rate"], errors.clip(max=0.4)
+        is_ratio, is_rate, margin = self._is_ratio, self._is_rate, errors.clip(max=0.4)
         least = np.select([is_ratio, is_rate], [margin, errors], -np.inf)
         most = np.where(is_ratio, 1 - margin, np.inf)
         bounds = np.select([values < least, values > most], [1, -1], bounds)
@@ -117,16 +117,20 @@ class Enhancements(Labelled):
 
     def default_errors(self) -> list[float]:
         values = np.abs([each.value for each in self.measurements])
-        errors = np.where(self._are["pre"], _RATIO_ERROR, super().default_errors())
-        return list(np.where(self._are["pre_rate"], np.hypot(_RATE_ERROR * values, _LEAST_RATE_ERROR), errors))
+        errors = np.where(self._is_ratio, _RATIO_ERROR, super().default_errors())
+        return list(np.where(self._is_rate, np.hypot(_RATE_ERROR * values, _LEAST_RATE_ERROR), errors))
 
     @cached_property
-    def _are(self) -> dict[str, Flags]:
-        return {kind: np.array([each.kind.name == kind for each in self.measurements]) for kind in ("pre", "pre_rate")}
+    def _is_ratio(self) -> Flags:
+        return np.array([each.kind.name == "pre" for each in self.measurements])
+
+    @cached_property
+    def _is_rate(self) -> Flags:
+        return np.array([each.kind.name == "pre_rate" for each in self.measurements])
 
     def _powered(self, values: Floats, power: float) -> Floats:
         """A copy, with the distances raised to a power."""
-        return values ** np.where(self._are["pre"] | self._are["pre_rate"], 1.0, power)
+        return values ** np.where(self._is_ratio | self._is_rate, 1.0, power)
 
     @cached_property
     def _relaxation(self) -> Floats:
@@ -152,8 +156,8 @@ class Enhancements(Labelled):
             _K * time * (4 + 3 / (1 + (omega * time) ** 2))
             for time in (self._tumbling, min(self._tumbling, _LABEL_TIME))
         )
-        is_rate = self._are["pre"] | self._are["pre_rate"]
-        return np.where(is_rate, fast, 1), np.where(is_rate, slow - fast, 0)
+        is_distance = ~(self._is_ratio | self._is_rate)
+        return np.where(is_distance, 1, fast), np.where(is_distance, 0, slow - fast)
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

@@ -55,9 +55,9 @@ def dipolar_slopes(vectors: Floats, terms: Floats, slopes: Floats) -> Floats:
 
 def window_of(sites: Sites, residue: int) -> list[int]:
     """The central atoms of a residue and its neighbours in the chain, padded with -1."""
-    chain_of, linked = sites.structure.chain_of, sites.structure.in_chain
+    chain_of, in_chain = sites.structure.chain_of, sites.structure.in_chain
     around = range(max(residue - _WINDOW, 0), min(residue + _WINDOW + 1, len(chain_of)))
-    atoms = [centre_of(sites, each) for each in around if chain_of[each] == chain_of[residue] and linked[each]]
+    atoms = [centre_of(sites, each) for each in around if chain_of[each] == chain_of[residue] and in_chain[each]]
     return atoms + [-1] * (2 * _WINDOW + 1 - len(atoms))
 
 
@@ -67,7 +67,8 @@ def local_couplings(xyz: Floats, bonds: Ints, windows: Ints) -> Floats:
 
     S is the traceless part of √G, for the window's gyration tensor G. Its size is left to a fitted scale.
     """
-    result, gyration, centre = np.zeros((len(xyz), len(bonds)), np.float32), np.empty((3, 3)), np.empty(3)
+    result = np.zeros((len(xyz), len(bonds)), np.float32)
+    gyration, centre, bond = np.empty((3, 3)), np.empty(3), np.empty(3)
     for f in range(len(xyz)):
         frame = xyz[f]
         for b in range(len(bonds)):
@@ -85,8 +86,8 @@ def local_couplings(xyz: Floats, bonds: Ints, windows: Ints) -> Floats:
                     for j in range(3):
                         gyration[i, j] = (gyration[i, j] - centre[i] * centre[j] / count) / count
                 for i in range(3):
-                    centre[i] = frame[bonds[b, 1], i] - frame[bonds[b, 0], i]
-                result[f, b] = _steric_coupling(gyration, centre)
+                    bond[i] = frame[bonds[b, 1], i] - frame[bonds[b, 0], i]
+                result[f, b] = _steric_coupling(gyration, bond)
     return result
 
 

@@ -29,6 +29,7 @@ GYROMAGNETIC_RATIOS = {"H": 26.752e7, "C": 6.7283e7, "N": -2.7116e7, "F": 25.181
 _MU0_HBAR = 1e-7 * 1.054571817e-34 * 1e30
 """μ₀ħ/4π, for lengths in Å."""
 _MODEL_Q = 0.1
+"""The Q factor that the forward model's own error would give."""
 _DISORDERED = 0.45
 """A chain has no one tensor if its frames differ from the first by more than this share of its radius of gyration."""
 _FEWEST_DISORDERED = 15
@@ -52,6 +53,7 @@ class DipolarCouplings(Predictor):
         self._found: dict[Measurement, Coupling | UnusableError] = {}
         self._couplings: list[Coupling] = []
         self._core: set[int] = set()
+        """The measured residues, on which frames are superposed."""
         self._bonds: list[tuple[int, int]] = []
         self._windows: list[list[int]] = []
         self._starts: list[int] = []

@@ -17,7 +17,13 @@ from emenda.observables.measurements import Measurement
 _STEP_BACK = 3
 """A list begins anew where the residue number falls by more."""
 _MOST_REPEATED = 0.2
-_PLAINLY = 5
+"""The share of a short list's bonds that a slip may give twice."""
+_PLAINLY_APART = 5
+"""The `_cost_of_sharing` over which one list of a file is parted."""
+_FEWEST_OF_A_TYPE = 4
+"""Fewer couplings tell nothing of their type's size or convention."""
+_PLAINLY_BETTER = 3
+"""How many times better than PALES's convention another must fit."""
 _TOO_LARGE = 8
 """Times the upper quartile of its like. No tensor gives a coupling over 2.5 times that, for evenly spread bonds."""
 
@@ -86,7 +92,7 @@ def _lists(couplings: Sequence[Coupling]) -> list[list[Coupling]]:
 def _is_mixed(parts: Sequence[Sequence[Coupling]]) -> bool:
     """The wwPDB may join the last table of one medium to the first of the next."""
     longest, *others = sorted(parts, key=len, reverse=True)
-    return any(_cost_of_sharing(longest, each) > _PLAINLY for each in others if len(each) >= 2 * TENSOR_SIZE)
+    return any(_cost_of_sharing(longest, each) > _PLAINLY_APART for each in others if len(each) >= 2 * TENSOR_SIZE)
 
 
 def _twice_listed(couplings: Sequence[Coupling]) -> tuple[Coupling, Coupling] | None:
@@ -137,7 +143,7 @@ def too_large(couplings: Sequence[Coupling]) -> Ints:
     sizes = np.array([abs(each.measurement.value) * each.length**3 / each.constant for each in couplings])
     limits, counts = np.full(len(sizes), np.inf), Counter(types)
     for bond_type, count in counts.items():
-        like = types == (bond_type if count >= 4 else _main_type(counts))
+        like = types == (bond_type if count >= _FEWEST_OF_A_TYPE else _main_type(counts))
         if like.sum() > TENSOR_SIZE:
             limits[types == bond_type] = _TOO_LARGE * np.quantile(sizes[like], 0.75) or np.inf
     return np.flatnonzero(sizes > limits)
@@ -156,13 +162,13 @@ def conventions(couplings: Sequence[Coupling], terms: Floats) -> tuple[Floats, l
     design = terms * factors[:, None]
     predicted = design @ np.linalg.lstsq(design[types == main], measured[types == main])[0]
     strengths, found = factors / np.array([each.length for each in couplings]) ** 3, []
-    for other in (each for each, count in counts.items() if each != main and count >= 4):
+    for other in (each for each, count in counts.items() if each != main and count >= _FEWEST_OF_A_TYPE):
         alike = types == other
         scale = np.median(strengths[types == main]) / np.median(strengths[alike])
         options = {"": 1, "of opposite sign": -1, f"scaled to {main}": scale}
         options[f"scaled to {main}, of opposite sign"] = -scale
         misfits = {
-            name: np.sum((factor * predicted[alike] - measured[alike]) ** 2) * (3 if name else 1)
+            name: np.sum((factor * predicted[alike] - measured[alike]) ** 2) * (_PLAINLY_BETTER if name else 1)
             for name, factor in options.items()
         }
         if best := min(misfits, key=misfits.__getitem__):

@@ -128,7 +128,7 @@ class ContactOrderParameters(OrderParameters):
         """For each atom whose contacts count: its measurement, itself, a, the reach, and two residues to skip."""
         rows = []
         for row, (residue, atom, depth) in enumerate(self._probes):
-            if depth:
+            if depth:  # the numbers are the two papers'
                 rows.append((row, atom, 0.26 / depth**2.2, 3.4, (residue, residue)))
             else:
                 plane, oxygen = (residue - 1, residue), self.sites.atoms_of[residue - 1]["O"]

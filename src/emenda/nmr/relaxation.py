@@ -6,16 +6,7 @@ import numpy as np
 
 from emenda.arrays import Floats, Ints
 from emenda.nmr.dipolar import dipolar_constant
-from emenda.observables.kind import (
-    Backward,
-    Differentiable,
-    Expectations,
-    Frames,
-    Kind,
-    Predictor,
-    tenth_of_size,
-    with_bounds,
-)
+from emenda.observables.kind import Backward, Differentiable, Expectations, Frames, Kind, Predictor, with_bounds
 from emenda.observables.measurements import Measurement, UnusableError, grouped
 from emenda.observables.settings import DataSettings
 from emenda.observables.sites import Sites
@@ -75,6 +66,7 @@ class CrossCorrelations(Predictor):
         super().__init__(sites, settings)
         self._quartets: list[list[int]] = []
         self._constants: list[float] = []
+        """(2/5)·d_AB·d_CD, for τ_c in ps."""
 
     def prepare(self, measurement: Measurement) -> None:
         found = [self.sites.nuclei(site) for site in measurement.sites]
@@ -119,7 +111,9 @@ class CrossCorrelations(Predictor):
         return time * np.array(self._constants)
 
     def default_errors(self) -> list[float]:
-        return [tenth_of_size(np.array([each.value for each in self.measurements]))] * len(self.measurements)
+        """That of a model whose Q factor is 0.1."""
+        rms = float(np.sqrt(np.mean(np.square([each.value for each in self.measurements]))))
+        return [rms / 10 or 1.0] * len(self.measurements)
 
 
 _NOE = Kind("noe", "Å", Noes, sites=2, needs_atoms=True, power=-6, relative_error=0.1, family="noe")

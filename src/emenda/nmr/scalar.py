@@ -61,6 +61,8 @@ _ERRORS = {
 
 
 class ScalarCouplings(Predictor):
+    """Karplus's curve on one dihedral, but for ³J(HN,CA), which depends on two."""
+
     def __init__(self, sites: Sites, settings: DataSettings) -> None:
         super().__init__(sites, settings)
         self._karplus = KARPLUS_SETS.get(settings.karplus, KARPLUS_SETS["vogeli2007"]) | ON_PSI
@@ -69,6 +71,7 @@ class ScalarCouplings(Predictor):
         self._coefficients: list[tuple[float, ...]] = []
         """A, B, C and the phase."""
         self._psi_before: dict[int, Ints] = {}
+        """For the row of each ³J(HN,CA), the atoms of its second dihedral."""
 
     def prepare(self, measurement: Measurement) -> None:
         kind, residue = measurement.kind.name, self.sites.residue(measurement.sites[0])
@@ -77,10 +80,8 @@ class ScalarCouplings(Predictor):
         elif kind in ON_CHI1:
             angle, coefficients = self._on_chi1(kind, residue)
         else:
-            angle, coefficients = (
-                self._on_backbone(kind, residue),
-                (*self._karplus.get(kind, (0, 0, 0)), PHASES.get(kind, 0)),
-            )
+            angle = self._on_backbone(kind, residue)
+            coefficients = (*self._karplus.get(kind, (0, 0, 0)), PHASES.get(kind, 0))  # ³J(HN,CA) has `_HN_CA`
         if measurement.karplus and (self.settings.karplus == "auto" or kind not in PHASES):
             coefficients = (*measurement.karplus[:3], coefficients[3] + measurement.karplus[3])
             self.notes.append(f"{measurement.file}: its couplings use its own Karplus coefficients.")
@@ -94,8 +95,10 @@ class ScalarCouplings(Predictor):
         count = len(self.measurements)
         owners = np.array([*range(count), *self._psi_before])
         # A coupling has at most two angles, so two pairs of differences give all the slopes.
-        is_first = np.arange(len(owners)) < count
-        turns = np.exp(1j * _NUDGE * np.array([0 * is_first, is_first, -1 * is_first, ~is_first, -1 * ~is_first]))
+        nudges = np.zeros((5, len(owners)))  # none; the first angles up and down; the second ones up and down
+        nudges[1, :count], nudges[2, :count] = _NUDGE, -_NUDGE
+        nudges[3, count:], nudges[4, count:] = _NUDGE, -_NUDGE
+        turns = np.exp(1j * nudges)
 
         def predict(xyz: Floats) -> tuple[Floats, Backward]:
             cos, sin = dihedrals(xyz[None], self._quartets)[0]

@@ -42,7 +42,8 @@ def agreement(measurements: Sequence[Measurement], predicted: Floats, by_medium:
     """For a forward model's `measurements`, and their predictions in stated units. Without `by_medium`, media pool."""
     measured, errors, _ = stated_values(measurements)
     deviations, found = residuals(measurements, predicted), []
-    for rows in grouped(measurements, "file", "kind", *(["medium"] if by_medium else [])):
+    attributes = ("file", "kind", "medium") if by_medium else ("file", "kind")
+    for rows in grouped(measurements, *attributes):
         first = measurements[rows[0]]
         misfit = Misfit(
             rms=float(np.sqrt(np.mean(deviations[rows] ** 2))),
@@ -61,4 +62,5 @@ def residuals(measurements: Sequence[Measurement], predicted: Floats) -> Floats:
 
 
 def q_factor(predicted: Floats, measured: Floats) -> float:
+    """The RMS residual over the RMS measurement, or NaN if all are zero."""
     return float(np.linalg.norm(predicted - measured) / np.linalg.norm(measured)) if measured.any() else np.nan

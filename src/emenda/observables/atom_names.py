@@ -12,7 +12,7 @@ def matching_atoms(pattern: str, names: Collection[str]) -> list[str]:
     >>> matching_atoms("QB", ["HA", "HB2", "HB3"]), matching_atoms("HB1", ["HA", "HB2", "HB3"])
     (['HB2', 'HB3'], ['HB3'])
     """
-    pattern = re.sub(r"^(\d)([\w']+)", r"\2\1", pattern)
+    pattern = re.sub(r"^(\d)([\w']+)", r"\2\1", pattern)  # the PDB once wrote 1HB for HB1
     pattern = _OLD_SUGAR_NAMES.get(pattern, pattern)
     if pattern in names:
         return [pattern]

@@ -6,6 +6,7 @@ from emenda.arrays import Ints
 from emenda.structure.model import Structure
 
 _LEAST_SHARED = 0.8
+"""Like chains have this share of their residue numbers in common."""
 
 
 def like_chains(structure: Structure) -> list[list[dict[int, int]]]:

@@ -102,9 +102,12 @@ class CrossLinks(Predictor):
         for copies in self._entities:
             if any(residues[each[0]].chain == name for each in copies) or (is_alone and len(self._entities) == 1):
                 return copies
-        odds = np.array([0, *(self._log_odds(numbers, _by_number(self.sites, copies)) for copies in self._entities)])
-        second, best = np.argsort(odds)[-2:] if self._entities else (0, 0)
-        return self._entities[best - 1] if best and odds[best] - odds[second] > np.log(_LEAST_ODDS) else ()
+        odds = [self._log_odds(numbers, _by_number(self.sites, copies)) for copies in self._entities]
+        for place, copies in enumerate(self._entities):
+            rivals = [0.0, *odds[:place], *odds[place + 1 :]]  # the first is a protein that the structure lacks
+            if odds[place] - max(rivals) > np.log(_LEAST_ODDS):
+                return copies
+        return ()
 
     def _log_odds(self, numbers: Collection[int], residues: dict[int, list[int]]) -> float:
         """That these linked residues are of this protein, and not of one that the structure lacks."""
@@ -126,5 +129,16 @@ def _label(measurement: Measurement) -> str:
     return " - ".join(f"{site.chain.split('|')[-1]}:{site.number}".lstrip(":") for site in measurement.sites)
 
 
-_LINK = Kind("crosslink", "Å", CrossLinks, sites=2, power=-6, bound=1, relative_error=0.1, family="crosslink")
-KINDS = [replace(_LINK, has_false_ones=True)]
+KINDS = [
+    Kind(
+        "crosslink",
+        "Å",
+        CrossLinks,
+        sites=2,
+        power=-6,
+        bound=1,
+        relative_error=0.1,
+        family="crosslink",
+        has_false_ones=True,
+    )
+]

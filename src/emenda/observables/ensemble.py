@@ -18,6 +18,7 @@ from emenda.reweighting.subset import representative_rows
 _MOST_BLOCKS = 100
 """Of neighbouring frames, for the bootstrap: if the frames have an order in time after all, they stay together."""
 _CANDIDATES = 2000
+"""Frames drawn by weight, from which a subset is chosen."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,8 @@ class WeightedFrames:
 
 @dataclass(frozen=True)
 class _WithColumn:
+    """`Rows` with one more column, which is joined on only as they are read."""
+
     values: Rows
     column: Floats
 

@@ -174,8 +174,3 @@ def with_bounds(distance: Kind) -> list[Kind]:
     """A kind of distance, and its upper and lower bounds, such as noe, noe_upper and noe_lower."""
     upper, lower = (f"{distance.family}_{side}" for side in ("upper", "lower"))
     return [distance, replace(distance, name=upper, bound=1), replace(distance, name=lower, bound=-1)]
-
-
-def tenth_of_size(values: Floats) -> float:
-    """The error of a model whose Q factor is 0.1."""
-    return float(np.sqrt(np.mean(values**2))) / 10 or 1.0

@@ -97,7 +97,8 @@ class Likelihood:
         sites, parts, start = self._forward.sites, [], 0
         assert sites
         for (_, is_symmetric), predictor in self._forward.predictors.items():
-            rows = slice(start, start := start + len(predictor.measurements))
+            rows = slice(start, start + len(predictor.measurements))
+            start = rows.stop
             if predict := _on_structure(predictor, near, sites.exchanges if is_symmetric else []):
                 fitting = weights[rows] / self._errors[rows] ** 2
                 parts.append((rows, _stated(predictor, predict, self._measured[rows], fitting)))

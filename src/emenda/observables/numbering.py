@@ -9,6 +9,7 @@ from emenda.observables.sites import Sites
 
 _NAMES_THAT_CONFIRM = 10
 _MOST_MISNAMED = 0.05
+"""As a share of the residues whose names match."""
 
 
 def renumber(dataset: Dataset, offset: int = 0, residues: Container[int] | None = None) -> Dataset:

@@ -24,7 +24,8 @@ class Roles:
     held_out: ForwardModel
     kinetic: ForwardModel
     """Dispersion curves, from whichever flag: they are never fitted."""
-    overlaps: Sequence[str] = ()
+    own_notes: Sequence[str] = ()
+    """On data whose role is not the one that their flag asked for."""
 
     @classmethod
     def of(
@@ -46,9 +47,12 @@ class Roles:
                 notes.append(f"{each.file}: {again} measurements are also in --data, and so are not held out.")
             if unseen or not again:
                 tests.append(replace(each, measurements=unseen))
-        parts = _part(fit, False), _part(tests, False), _part([*fit, *tests], True)
-        first, second, third = (ForwardModel(each, structure, settings, columns) for each in parts)
-        return cls(first, second, third, notes)
+        return cls(
+            fitted=ForwardModel(_part(fit, is_kinetic=False), structure, settings, columns),
+            held_out=ForwardModel(_part(tests, is_kinetic=False), structure, settings, columns),
+            kinetic=ForwardModel(_part([*fit, *tests], is_kinetic=True), structure, settings, columns),
+            own_notes=notes,
+        )
 
     @property
     def models(self) -> tuple[ForwardModel, ForwardModel, ForwardModel]:
@@ -56,7 +60,7 @@ class Roles:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.overlaps, *(note for model in self.models for note in model.notes)]
+        return [*self.own_notes, *(note for model in self.models for note in model.notes)]
 
     @property
     def measurements(self) -> list[Measurement]:
@@ -81,11 +85,10 @@ class Roles:
             measurements = self.measurements[own]
             errors = stated_values(measurements)[1]
             squares = [(residuals(measurements, each[:, own]) / errors) ** 2 for each in (prior, reweighted)]
-            for before, after in zip(
-                *(agreement(measurements, each[0, own]) for each in (prior, reweighted)), strict=True
-            ):
-                # With no draws, the estimates stand for them.
-                old, new = (each[min(1, len(each) - 1) :, before.rows].sum(axis=1) for each in squares)
+            draws = [each[1:] if len(each) > 1 else each for each in squares]  # with none, the estimates serve
+            agreements = [agreement(measurements, each[0, own]) for each in (prior, reweighted)]
+            for before, after in zip(*agreements, strict=True):
+                old, new = (each[:, before.rows].sum(axis=1) for each in draws)
                 fit = DataSetFit(
                     file=before.file,
                     kind=before.kind,
@@ -140,7 +143,7 @@ def log_bayes_factor(chi_squares: Floats, against: Floats) -> float:
 
 
 def _part(datasets: Sequence[Dataset], is_kinetic: bool) -> list[Dataset]:
-    """A data set that is empty stays with the averages, whose forward model says why."""
+    """The kinetic measurements, or else the rest. An empty data set goes with the rest, whose model says why."""
     parts = []
     for each in datasets:
         own = [one for one in each.measurements if one.kind.is_kinetic == is_kinetic]

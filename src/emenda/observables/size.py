@@ -25,7 +25,7 @@ def radius_of_gyration(structure: Structure, xyz: Floats) -> Floats:
 class Sizes(Predictor):
     def reviewed(self, measurements: list[Measurement]) -> list[Measurement]:
         """In Å. A radius that is under half of a tight ball's can only be in nm."""
-        tightest = 2.2 * len(self.sites.structure.residues) ** 0.38
+        tightest = 2.2 * len(self.sites.structure.residues) ** 0.38  # the Rg of a folded protein, in Å
         result = []
         for each in measurements:
             if not each.has_unit and each.value < tightest / 2:

@@ -1,6 +1,7 @@
 """How far to trust the simulation: θ, chosen by predicting measurements that were held out of the fit."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
@@ -10,6 +11,7 @@ from emenda.reweighting.observations import Observations, violations
 
 _RATIO = 10**0.25
 """Between neighbouring values of θ."""
+_LEAST_THETA = 1e-4
 _TRUST_IN_ERRORS = 4
 """The stated errors count as this many measurements, when a data set's error scale is estimated."""
 _ENOUGH = 0.9
@@ -35,6 +37,19 @@ class CrossValidation:
     """The share of the held-out χ² beyond its expectation that is left at each, by the stated errors alone."""
 
 
+class _Trial(NamedTuple):
+    """How the held-out measurements are predicted at one θ."""
+
+    theta: float
+    score: float
+    error_scales: np.ndarray
+    kept: float
+    excess: float
+    """Their χ² beyond its expectation."""
+    plain: float
+    """Their χ² by the errors alone, without the predictions' own variance."""
+
+
 def choose_theta(
     log_prior: np.ndarray, observations: Observations, for_frames: bool = False, errors_are_fitted: bool = False
 ) -> CrossValidation:
@@ -55,12 +70,15 @@ def choose_theta(
     deviations -= mean
     theta = 30 * max(np.einsum("i,ik,ik", prior, deviations, deviations), np.sqrt(prior @ (deviations @ mean) ** 2), 1)
 
-    thetas, scores, scales, kept, excess, plain = _descend(folds, theta, observations.sets, 0.02 if for_frames else 0)
+    path = _descend(folds, theta, observations.sets, least_kept=0.02 if for_frames else 0)
+    thetas, scores, scales, kept, excess, plain = map(np.array, zip(*path, strict=True))
+    scores -= scores[0]
     expected = 0 if errors_are_fitted else np.count_nonzero(observations.bounds == 0)
     left = np.clip((plain - expected) / (plain[0] - expected), 0, 1) if plain[0] > expected + 1 else np.ones(len(plain))
 
     misfit = observations.residuals(prior @ expectations)
-    already_agrees = not errors_are_fitted and chdtrc(max(np.count_nonzero(misfit), 1), misfit @ misfit) > 0.01
+    count = int(np.count_nonzero(misfit))
+    already_agrees = not errors_are_fitted and is_plausible(float(misfit @ misfit), max(count, 1))
     wanted = 0 if already_agrees and scores.max() < DECISIVE else _ENOUGH * scores.max()
     place = _crossing(scores - wanted, int(np.argmax(scores >= wanted)))
     # Where the data stay far off, their errors are systematic and shared, so that held-out ones flatter a collapse.
@@ -72,33 +90,34 @@ def choose_theta(
     return CrossValidation(float(theta), scales[round(place)], thetas, scores, kept, left)
 
 
+def is_plausible(chi2: float, count: int) -> bool:
+    """Whether so many measurements give so large a χ² by chance, at least one time in a hundred."""
+    return bool(chdtrc(count, chi2) > 0.01)
+
+
 def _crossing(values: np.ndarray, index: int) -> float:
     """The fractional index at which `values` rises through zero, just before `index`."""
     return float(np.interp(0, values[index - 1 : index + 1], [index - 1, index])) if index else 0.0
 
 
-def _descend(folds: list["_Fold"], theta: float, sets: np.ndarray, least_kept: float) -> tuple[np.ndarray, ...]:
-    """Lower θ until the score has stopped rising, or less than `least_kept` is kept.
-
-    Returns, along the way: θ, the score, the error scales, the share kept, and the held-out χ² beyond its expectation,
-    and that χ² by the errors alone, without the predictions' own variance.
-    """
-    path: list[tuple] = []
+def _descend(folds: list["_Fold"], theta: float, sets: np.ndarray, least_kept: float) -> list[_Trial]:
+    """Lower θ until the score has stopped rising, or less than `least_kept` is kept."""
+    path: list[_Trial] = []
     best, fruitless = -np.inf, 0
-    while not path or (fruitless < 3 and theta > 1e-4 and path[-1][3] >= least_kept):
+    while not path or (fruitless < 3 and theta > _LEAST_THETA and path[-1].kept >= least_kept):
         squares, log_variances = np.zeros((2, len(sets)))
         divergences = [fold.predict(theta, squares, log_variances) for fold in folds]
         divergence, misfit = float(np.mean(divergences)), squares.sum()
-        if not folds[-1].out.any():
+        if not folds[-1].out.any():  # it is the fit to all the data
             divergence, misfit = divergences[-1], max(misfit, np.sum((theta * folds[-1].multipliers) ** 2))
         score, scales = held_out_score(squares, log_variances, sets)
-        expected, plain = np.count_nonzero(squares), squares @ np.exp(log_variances)
-        path.append((theta, score, scales, np.exp(-divergence), misfit - expected, plain))
-        stalled = score < best + 0.01 * max(1, best - path[0][1]) and (divergence > 0.05 or score < best - 1)
-        best, fruitless = max(best, score), fruitless + 1 if stalled else 0
-        theta /= _RATIO if divergence > 0.01 else _RATIO**2
-    thetas, scores, *others = map(np.array, zip(*path, strict=True))
-    return thetas, scores - scores[0], *others
+        excess, plain = misfit - np.count_nonzero(squares), float(squares @ np.exp(log_variances))
+        path.append(_Trial(theta, score, scales, np.exp(-divergence), excess, plain))
+        stalled = score < best + 0.01 * max(1, best - path[0].score) and (divergence > 0.05 or score < best - 1)
+        best = max(best, score)
+        fruitless = fruitless + 1 if stalled else 0
+        theta /= _RATIO if divergence > 0.01 else _RATIO**2  # in longer steps while the weights hardly move
+    return path
 
 
 def held_out_score(squares: np.ndarray, log_variances: np.ndarray, sets: np.ndarray) -> tuple[float, np.ndarray]:

@@ -80,7 +80,7 @@ def fit_frames(quantities: Rows, observe: Observe, prior: Floats, theta: Theta =
     """The weights that minimise χ²/2 + θ·KL(weights ‖ prior). The `prior` (frames,) sums to one, and may have zeros."""
     frames = _Frames(quantities, observe, prior)
     if theta != "auto":
-        return frames.spread_to_all(fit_weights(frames.log_prior, frames.observations, theta), False)
+        return frames.spread_to_all(fit_weights(frames.log_prior, frames.observations, theta), is_limited=False)
     log_prior, few = frames.sample(max(2000, _NUMBERS_TO_CROSS_VALIDATE // len(frames.observations.measured)))
     few = balance_sets(log_prior, few, for_frames=True)
     validation = choose_theta(log_prior, few, for_frames=True)
@@ -138,6 +138,7 @@ def gather(values: Rows, rows: Ints) -> Floats:
 
 
 def blocks(values: Rows) -> Iterator[slice]:
+    """Runs of rows that are small enough to read at once."""
     size = max(1, _NUMBERS_PER_BLOCK // max(1, values[:1].shape[1]))
     return (slice(start, min(start + size, len(values))) for start in range(0, len(values), size))
 
@@ -147,9 +148,7 @@ class _Frames:
 
     def __init__(self, quantities: Rows, observe: Observe, prior: Floats, states: Ints | None = None) -> None:
         self._quantities, self._observe, self._prior, self._states = quantities, observe, prior, states
-        one = observe(quantities[:1], np.ones(1)) if len(quantities) * quantities[:1].size > 1e6 else None
-        size = one.expectations.size + sum(each.basis.size for each in one.calibrations) if one else 1
-        most = _MOST_NUMBERS // max(size, quantities[:1].size)
+        most = _MOST_NUMBERS // _numbers_per_frame(quantities, observe)
         if states is not None:  # they are fitted many times over, to find the θ that keeps enough
             most = min(most // 4, _MOST_FRAMES_WITHIN_STATES)
         self.rows: Ints = np.flatnonzero(prior > 1e-200)
@@ -173,6 +172,7 @@ class _Frames:
         self.observations, self._observe = replace(self.observations, sigma=sigma), with_errors(self._observe, sigma)
 
     def spread_to_all(self, fit: Reweighting, is_limited: bool) -> FrameWeights:
+        """The weights of all frames, from a fit to those in memory."""
         means = np.array([average(np.exp(each), self._values) for each in (self.log_prior, fit.log_weights)])
         tilt, weights = Tilt(self._observe, means, fit.multipliers), np.zeros(len(self._prior))
         if self._is_sampled:
@@ -186,7 +186,17 @@ class _Frames:
         return FrameWeights(weights, tilt, fit, self.log_prior, is_limited)
 
 
+def _numbers_per_frame(quantities: Rows, observe: Observe) -> int:
+    """Its quantities or its observations, whichever are more. A small table is not worth observing for this."""
+    width = quantities[:1].size
+    if len(quantities) * width <= 1e6:
+        return max(width, 1)
+    one = observe(quantities[:1], np.ones(1))
+    return max(width, one.expectations.size + sum(each.basis.size for each in one.calibrations))
+
+
 def with_errors(observe: Observe, sigma: Floats) -> Observe:
+    """`observe`, with other errors."""
     return lambda quantities, weights: replace(observe(quantities, weights), sigma=sigma)
 
 

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.special import chdtrc
 
 from emenda.arrays import Floats, Ints
-from emenda.reweighting.crossvalidation import DECISIVE, held_out_score
+from emenda.reweighting.crossvalidation import DECISIVE, held_out_score, is_plausible
 from emenda.reweighting.observations import Observations
 
 _MOST_MEASUREMENTS = 300
@@ -72,7 +71,7 @@ def find_local_errors(observations: Observations, populations: Floats, within: F
     # For each strength within states, the best that any strength between them gives.
     tests = [max((test(first, second) for first in strengths[0]), key=attrgetter("score")) for second in strengths[1]]
     without, best = tests[0], max(tests, key=attrgetter("score"))
-    states_suffice = chdtrc(len(rows), without.chi2) > 0.01
+    states_suffice = is_plausible(without.chi2, len(rows))
     # Each measurement serves in nine folds' predictions, so that chance alone can gain a few nats.
     if best.score - without.score <= (2 * DECISIVE if states_suffice else 0):
         return None

@@ -82,6 +82,7 @@ class Observations:
         labels: Sequence[str] | None = None,
         calibrations: Sequence[Calibration | SquaredAverage] = (),
     ) -> "Observations":
+        """From any arrays, which are checked. One value may stand for all k, and sets and sites may be names."""
         measured, sigma = np.atleast_1d(np.asarray(measured, float)), np.asarray(sigma, float)
         expectations, k = np.asarray(expectations), len(measured)
         if expectations.dtype != np.float32 or expectations.size < _WORTH_SINGLE_PRECISION:
@@ -164,6 +165,7 @@ class Observations:
         return expectations, np.vstack(derivatives)
 
     def predict(self, populations: np.ndarray) -> np.ndarray:
+        """The averages (k,), with any tensors and scales fitted at these populations."""
         return average(populations, self.linearised(populations)[0])
 
     def deviations(self, expectations: np.ndarray, corrections: np.ndarray) -> np.ndarray:
@@ -207,6 +209,7 @@ def average(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def violations(residuals: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The residuals, with 0 for each bound that holds."""
     return np.where(residuals * bounds < 0, 0, residuals)
 
 

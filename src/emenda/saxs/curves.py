@@ -15,6 +15,7 @@ from emenda.observables.sites import Sites
 from emenda.observables.size import radius_of_gyration
 from emenda.saxs.form_factors import Group, swelling
 from emenda.saxs.scattering import PAIRS, Scatterer
+from emenda.units import ANGSTROM_PER_NM
 
 _LARGEST_Q = 0.7
 """In 1/Å. Beyond it, water is no longer a continuum."""
@@ -43,7 +44,7 @@ class Scattering(Predictor):
             if not curve[0].has_unit and self._is_per_nm(curve):
                 self.notes.append(f"{curve[0].file}: by the molecule's size, q is in 1/nm.")
                 for row, each in zip(rows, curve, strict=True):
-                    result[row] = replace(each, point=(each.point or 0) / 10)
+                    result[row] = replace(each, point=(each.point or 0) / ANGSTROM_PER_NM)
         return result
 
     def prepare(self, measurement: Measurement) -> None:
@@ -99,7 +100,7 @@ class Scattering(Predictor):
         values = np.array([each.value for each in self.measurements])
         errors = 0.03 * np.abs(values)
         for rows in curves(self.measurements):
-            bends = np.diff(values[rows[-20:]], 2)
+            bends = np.diff(values[rows[-20:]], 2)  # these have six times the variance of the noise
             scatter = np.sqrt(np.mean(bends**2) / 6) if len(bends) else 0
             errors[rows] = errors[rows].clip(max(scatter, 1e-4 * errors[rows].max()))
         return list(errors)

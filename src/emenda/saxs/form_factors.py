@@ -14,6 +14,7 @@ _VOLUMES |= {"Mn": 9.20, "Fe": 7.99, "Cu": 8.78, "Zn": 9.85}
 """In Å³ (Fraser et al. 1978; Svergun et al. 1995)."""
 _OTHER_VOLUME = 20.0
 _MEAN_VOLUME = 17.8  # of a group in a protein
+_TO_HYDROGEN = 1.05  # Å
 
 Group = tuple[str, int]
 """An element, and the number of hydrogens on it."""
@@ -26,7 +27,8 @@ def in_vacuum(groups: Sequence[Group], q: Floats) -> Floats:
         coefficients = gemmi.Element(symbol).it92
         return np.array([coefficients.calculate_sf((each / (4 * np.pi)) ** 2) for each in q])
 
-    return np.array([of(element) + hydrogens * of("H") * np.sinc(1.05 * q / np.pi) for element, hydrogens in groups])
+    on_shell = np.sinc(_TO_HYDROGEN * q / np.pi)
+    return np.array([of(element) + hydrogens * of("H") * on_shell for element, hydrogens in groups])
 
 
 def displaced(groups: Sequence[Group], q: Floats) -> Floats:

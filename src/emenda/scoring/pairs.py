@@ -62,7 +62,7 @@ class TypedAtoms:
 
     def count(self, xyz: Floats, counts: Tables) -> None:
         """Add each pair to `counts`, under (earlier atom, later atom) where the order does not matter."""
-        _visit(*self._arguments(xyz[None]), counts, np.zeros((1, len(self.whole_sizes), 2)), _NO_MATRIX, True)
+        _visit(*self._arguments(xyz[None]), counts, np.zeros((1, len(self.whole_sizes), 2)), _NO_MATRIX, counting=True)
 
     def energies(self, frames: Floats, energies: Tables, by_pair: Floats = _NO_MATRIX) -> Floats:
         """(F, R, 2) Each residue's half of its distance and angular terms, in (F, N, 3) `frames`.
@@ -73,7 +73,7 @@ class TypedAtoms:
         terms = np.zeros((len(frames), len(self.whole_sizes), 2))
         for first in range(0, len(frames), _FRAMES_AT_ONCE):
             block = slice(first, first + _FRAMES_AT_ONCE)
-            _visit(*self._arguments(frames[block]), energies, terms[block], by_pair, False)
+            _visit(*self._arguments(frames[block]), energies, terms[block], by_pair, counting=False)
         return terms
 
     def _arguments(self, frames: Floats) -> tuple:
@@ -92,6 +92,7 @@ class TypedAtoms:
 
 
 def typed_atoms(structure: Structure) -> TypedAtoms:
+    """The heavy atoms of its amino acids."""
     rows, sizes = [], np.zeros(len(structure.residues), int)
     numbers = np.array([residue.number for residue in structure.residues])
     steps = np.where(structure.linked[:-1], 1, np.maximum(np.diff(numbers), 2))
@@ -115,6 +116,7 @@ def typed_atoms(structure: Structure) -> TypedAtoms:
 
 
 def _anchors(acid: AminoAcid) -> list[tuple[int, int, bool]]:
+    """For each atom, as `TypedAtoms` has them: the places of its two anchors, and whether it is terminal."""
     bonds = [(acid.atoms.index(a), acid.atoms.index(b)) for a, b in acid.bonds if b != "OXT"]
 
     def neighbours(place: int) -> list[int]:

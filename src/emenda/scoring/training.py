@@ -12,6 +12,7 @@ _ANGLE_PSEUDOCOUNT = 60.0  # for each histogram
 
 
 def potential_from_counts(counts: Tables) -> Potential:
+    """Energies as minus the log of each bin's count over its expectation, in units of QUANTUM."""
     distance, twist = (table + table.swapaxes(0, 1) for table in (counts.distance, counts.twist))
     # A rare pair of types borrows its directions from how the first type sees all others at that distance.
     usual_direction = _smoothed(counts.direction.sum(axis=1, keepdims=True), 1.0)

@@ -110,7 +110,9 @@ def _is_same(stored: dict[str, Any], request: dict[str, Any]) -> bool:
     defaults = _request(None, RefineSettings(out=Path()))
     # With no data, the flags for predicting them change nothing, whatever their defaults then were.
     idle = () if any(request[name] for name in DATA_FLAGS) else DataSettings.model_fields
-    return defaults | stored | {name: request[name] for name in ("format", *idle)} == request
+    completed = defaults | stored
+    ignored = {name: request[name] for name in ("format", *idle)}
+    return (completed | ignored) == request
 
 
 def _request(start: Path | None, settings: RefineSettings) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def run_validation(models: AnyPath | Iterable[AnyPath], settings: ValidateSettin
     return list(each_model(models, judged))
 
 
-def _with_chemistry(model: Structure, note: Callable[[str], None]) -> Structure:
+def _with_chemistry(model: Structure, tell: Callable[[str], None]) -> Structure:
     """If a ligand's bonds cannot be known, the ligands are judged by their heavy atoms."""
     if not (residues := undescribed(model)):
         return model
@@ -92,13 +92,13 @@ def _with_chemistry(model: Structure, note: Callable[[str], None]) -> Structure:
     try:
         return described(model)
     except InputError:
-        note(f"{model.name} has a ligand whose chemistry is not known, so its ligands are judged without hydrogens.")
+        tell(f"{model.name} has a ligand whose chemistry is not known, so its ligands are judged without hydrogens.")
         is_inside = np.isin(model.residue_of[model.bonds.pairs], residues).all(axis=1)
         return replace(model, bonds=model.bonds.joined(model.bonds.pairs[is_inside], UNKNOWN_ORDER))
 
 
 def _agreements(
-    model: Structure, datasets: Sequence["Dataset"], settings: ValidateSettings, note: Callable[[str], None]
+    model: Structure, datasets: Sequence["Dataset"], settings: ValidateSettings, tell: Callable[[str], None]
 ) -> list[DataAgreement]:
     from emenda.observables.agreement import agreement
     from emenda.observables.forward import ForwardModel
@@ -106,7 +106,7 @@ def _agreements(
     forward = ForwardModel(datasets, model, settings, is_ensemble=False)
     found = agreement(forward.measurements, forward.predict(model.xyz), by_medium=False)
     for line in forward.notes:  # predicting adds to them
-        note(line)
+        tell(line)
     return [DataAgreement(each.file, each.kind, each.count, round(each.misfit.chi2, 4)) for each in found]
 
 
