@@ -60,7 +60,7 @@ def test_closing_ends_the_work_in_progress():
         os.kill(worker, 0)
 
 
-def test_a_scheduler_without_dask_names_the_extra(monkeypatch):
+def test_a_scheduler_without_dask_names_the_package(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"emenda\[dask\]"), executor_for(1, scheduler="tcp://127.0.0.1:1"):
+    with pytest.raises(InputError, match="pip install distributed"), executor_for(1, scheduler="tcp://127.0.0.1:1"):
         pass

@@ -20,7 +20,7 @@ def cluster_executor(address: str) -> Iterator[Executor]:
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'emenda[dask]'") from None
+        raise InputError("--scheduler needs Dask. Install it with: pip install distributed") from None
     is_tls = address.startswith("tls://")
     if is_tls and not distributed.Security().get_tls_config_for_role("client")["cert"]:
         raise InputError(f"--scheduler {address} needs your key, and Dask's configuration names none. {_SEE_MANUAL}")
