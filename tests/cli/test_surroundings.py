@@ -59,6 +59,22 @@ def test_escape_codes_in_names_never_reach_the_terminal(cli, tmp_path, command):
     assert "[2J" in out + error and all(letter.isprintable() or letter == "\n" for letter in out + error)
 
 
+@pytest.mark.parametrize("unbuffered", ["1", None])
+def test_a_reader_that_stops_early_is_no_error(tmp_path, unbuffered):
+    """As in `emenda compare ... | head`."""
+    model = str(written(peptide(), tmp_path / "model.pdb"))
+    script = f"""
+import os
+from emenda.cli import main
+reader, writer = os.pipe()
+os.dup2(writer, 1)
+os.close(reader)
+main(["compare", {model!a}, "--reference", {model!a}])
+"""
+    done = python("-c", script, PYTHONUNBUFFERED=unbuffered)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
 def test_kernels_are_cached_with_a_read_only_install_and_home(tmp_path):
     """Files stand where the folders would go, which stops root as well."""
     package = tmp_path / "site" / "emenda"

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import re
 import sys
 from contextlib import redirect_stdout
@@ -16,6 +17,8 @@ from emenda.cli.config import read_config
 from emenda.errors import EmendaError, InputError, Stopped
 from emenda.home import with_home
 from emenda.runs.terminal import SPELL_OUT, PlainStream, printable
+
+_AFTER_SIGINT, _AFTER_SIGPIPE = 130, 141  # the exit statuses that shells give
 
 app = App(
     name="emenda",
@@ -70,16 +73,21 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors=SPELL_OUT)
     try:
         app.meta(arguments)
+        sys.stdout.flush()
     except CycloptsError as error:
         _fail(_explain(error), InputError.exit_status)
     except Stopped as stop:
         _leave(str(stop), stop.exit_status)
     except KeyboardInterrupt:
-        _leave("Stopped. Repeat the same command to go on.", 130)
+        _leave("Stopped. Repeat the same command to go on.", _AFTER_SIGINT)
     except MemoryError:
         _fail("this machine's memory ran out. Give it more, or a smaller input, and repeat the command to go on.", 1)
+    except BrokenPipeError:  # whatever reads the results, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again as it exits
+        sys.exit(_AFTER_SIGPIPE)
     except OSError as error:
-        _fail(f"{error.filename or 'a file'}: {error.strerror}. Put that right, and repeat the command to go on.", 1)
+        cause = error.strerror or error
+        _fail(f"{error.filename or 'a file'}: {cause}. Put that right, and repeat the command to go on.", 1)
     except EmendaError as error:
         _fail(str(error), error.exit_status)
 
