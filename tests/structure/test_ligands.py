@@ -1,5 +1,6 @@
 """Ligands: their elements, bonds and charges from files as they come, and their atoms in other models."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -100,6 +101,57 @@ def test_the_dictionary_describes_a_cofactor_and_makes_hemes_iron_an_ion():
 def test_a_metal_has_the_charge_that_keeps_its_cofactors(name, metal, whole):
     entry = descriptions.from_dictionary({name})[name]
     assert (entry.charges.max(), entry.charges.sum()) == (metal, whole)
+
+
+def test_a_ligand_is_not_taken_for_the_residue_or_water_that_a_force_field_gives_its_name_to():
+    """NHE is Amber's amide cap but the PDB's CHES buffer, and OPC is a model of water but the PDB's lipid."""
+    names = ["NHE", "OPC", "SOL", "T3P", "RU", "DG3", "HIP", "HSE", "CYM", "HSD", "CYX", "NMA", "RA5", "THY"]
+    for name, entry in descriptions.from_dictionary(names).items():
+        atoms = enumerate(zip(entry.names, entry.elements, strict=True))
+        lines = [hetero_line(atom, name, np.add(AWAY, (4 * at, 0, 0)), element) for at, (atom, element) in atoms]
+        read = parsed(atom_lines(peptide()) + "".join(lines))
+        assert read.residues[-1].name == name
+        assert read.elements[read.atoms_of(len(read.residues) - 1)].tolist() == entry.elements.tolist()
+
+
+def test_carbon_monoxide_under_charmms_name_is_not_cobalt():
+    lines = [hetero_line(atom, "CO", np.add(AWAY, (x, 0, 0)), atom) for atom, x in (("C", 0), ("O", 1.13))]
+    structure = described(parsed(atom_lines(peptide()) + "".join(lines)), [("CO", "[C-]#[O+]")])
+    assert smiles_of(structure) == Chem.CanonSmiles("[C-]#[O+]")
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+@pytest.mark.parametrize(
+    ("drawn", "given", "wrong"),
+    [
+        (DRUG, DRUG, 0),
+        (DRUG, DRUG.replace("@", "@@"), 1),
+        (DRUG, DRUG.replace("[C@H]", "C"), 0),
+        ("C[C@H](N)C(=O)O", "[H][C@](C)(N)C(=O)O", 1),
+        ("C[C@H](N)C(=O)O", "[H][C@@](C)(N)C(=O)O", 0),
+        ("CC[C@H](C)[C@H](N)C(=O)O", "CC[C@@H](C)[C@@H](N)C(=O)O", 2),
+        ("C[S@](=O)c1ccccc1", "C[S@@](=O)c1ccccc1", 1),
+        ("O[C@H]1C=CCCC1", "O[C@@H]1C=CCCC1", 1),  # only its double bond tells the ring's two sides apart
+        ("C[C@H](O)[C@@H](O)C", "C[C@@H](O)[C@H](O)C", 2),
+        ("C[C@H](O)[C@H](O)C", "C[C@@H](O)[C@@H](O)C", 0),  # meso: its own mirror image
+        ("C[C@H]1CC[C@H](O)CC1", "C[C@@H]1CC[C@@H](O)CC1", 0),
+        ("C[C@H]1CC[C@H](O)CC1", "C[C@H]1CC[C@@H](O)CC1", 1),
+        ("CO[P@](=O)(O)OCC", "CO[P@@](=O)(O)OCC", 0),  # the dictionary marks phosphates, whose oxygens are alike
+    ],
+)
+def test_a_handedness_that_contradicts_the_smiles_is_noted_and_kept(drawn, given, wrong, seed):
+    structure = described(complex_of(drawn, seed=seed), [("LIG", given)])
+    named = re.findall(r"LIG Z:900 contradicts its SMILES at (.*?)\.", " ".join(structure.notes))
+    assert [len(atoms.split(", ")) for atoms in named] == ([wrong] if wrong else [])
+    if "P" not in drawn:
+        assert smiles_of(structure) == Chem.CanonSmiles(drawn)
+        assert bool(wrong) == ("@" in given and Chem.CanonSmiles(drawn) != Chem.CanonSmiles(given))
+
+
+def test_the_smiles_in_a_predictors_file_is_checked_too():
+    start = complex_of(DRUG)
+    [note] = described(start.moved(start.xyz, smiles={"LIG": DRUG.replace("@", "@@")})).notes
+    assert "LIG Z:900 contradicts its SMILES at C1." in note
 
 
 def test_atoms_that_share_a_name_are_all_kept():

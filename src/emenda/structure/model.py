@@ -68,7 +68,7 @@ class Structure:
     smiles: Mapping[str, str] = field(default_factory=dict)
     """The SMILES that the file gives for each ligand's name."""
     notes: tuple[str, ...] = ()
-    """What was changed or left out in reading it."""
+    """What was changed, left out or found amiss in reading it."""
 
     # Finding atoms
 
@@ -81,6 +81,10 @@ class Structure:
     def atoms_of(self, residue: int) -> Ints:
         """The atoms of one residue."""
         return np.arange(*np.searchsorted(self.residue_of, [residue, residue + 1]))
+
+    def heavy_atoms_of(self, residue: int) -> Ints:
+        atoms = self.atoms_of(residue)
+        return atoms[self.is_heavy[atoms]]
 
     def label(self, atom: int) -> str:
         """An atom as a message names it."""
@@ -192,9 +196,8 @@ class Structure:
 
     def graph(self, residue: int) -> Graph:
         """The elements and bonds of one residue's heavy atoms, in their order."""
-        atoms = self.atoms_of(residue)
-        atoms = atoms[self.is_heavy[atoms]]
-        return Graph(tuple(self.elements[atoms].tolist()), tuple(map(tuple, self.bonds.among(atoms).pairs.tolist())))
+        atoms = self.heavy_atoms_of(residue)
+        return Graph.of(self.elements[atoms].tolist(), self.bonds.among(atoms).pairs)
 
     @cached_property
     def symmetries(self) -> list[Ints]:
@@ -207,8 +210,7 @@ class Structure:
         held = set(self.bonds.pairs[first != second].ravel().tolist())
         found = []
         for index, residue in enumerate(self.residues):
-            atoms = self.atoms_of(index)
-            atoms = atoms[self.is_heavy[atoms]]
+            atoms = self.heavy_atoms_of(index)
             if residue.name in TEMPLATES:
                 named = dict(zip(self.atom_names[atoms].tolist(), atoms.tolist(), strict=True))
                 for rows in TEMPLATES[residue.name].symmetries:

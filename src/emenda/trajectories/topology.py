@@ -12,9 +12,8 @@ import numpy as np
 
 from emenda.arrays import Floats, Ints
 from emenda.errors import InputError
-from emenda.structure.bonds import Bonds
 from emenda.structure.chemistry.amino_acids import AMINO_ACIDS
-from emenda.structure.chemistry.connectivity import from_atoms
+from emenda.structure.chemistry.connectivity import from_atoms, unbonded
 from emenda.structure.chemistry.elements import element_of
 from emenda.structure.chemistry.names import IONS, WATERS, is_hydrogen, standard_atom, standard_residue
 from emenda.structure.chemistry.templates import NUCLEOTIDES, TEMPLATES
@@ -68,10 +67,7 @@ def to_structure(topology: mdtraj.Topology, xyz: Floats, name: str, box: Floats 
     atoms = residue_of, np.array(names), np.array(elements)
     one_chain, xyz = np.zeros(len(residues), int), np.asarray(xyz, float)
     if box is not None:
-        unbonded = Bonds.of(np.empty((0, 2), int), len(xyz))
-        cut = Structure(
-            name, tuple(residues), one_chain, one_chain > 0, one_chain * 0.0, *atoms, 0 * residue_of, unbonded, xyz
-        )
+        cut = unbonded(name, residues, one_chain, *atoms, xyz)
         whole = xyz[None].astype(np.float32)
         Unwrapping.of(cut, xyz, box).apply(whole, box[None])
         xyz = whole[0].astype(float)
@@ -122,7 +118,7 @@ def _atom_names(residue: str, written: Sequence[str]) -> list[str]:
 
 
 def _element(residue: str, atom: mdtraj.core.topology.Atom) -> str:
-    if residue in IONS:
+    if residue in IONS and atom.residue.n_atoms == 1:
         return IONS[residue][0]
     if residue in TEMPLATES:
         return "H" if is_hydrogen(atom.name) else element_of(standard_atom(residue, atom.name)[0])

@@ -53,18 +53,39 @@ def from_atoms(
     Standard residues must have our names for themselves and their heavy atoms, and molecules must be whole in `xyz`.
     (R,) `known_links` flags residues that are linked to the next, however far apart they lie.
     """
-    count = len(residues)
-    charges = np.array([IONS[each.name][1] if each.name in IONS else 0 for each in residues])[residue_of]
-    no_bonds = Bonds.of(np.empty((0, 2), int), len(xyz))
-    apart, b_factors = np.zeros(count, bool), np.zeros(count)
-    loose = Structure(
-        name, tuple(residues), chain_of, apart, b_factors, residue_of, atom_names, elements, charges, no_bonds, xyz
-    )
+    loose = unbonded(name, residues, chain_of, residue_of, atom_names, elements, xyz)
     heads, tails = loose.backbone_ends
     joints = np.column_stack([tails[:-1], heads[1:]])
     linked = (joints >= 0).all(axis=1) & (measure(xyz, joints) < BACKBONE_BOND_LIMIT) & (np.diff(chain_of) == 0)
     chained = replace(loose, linked=np.append(linked, False) | known_links)
     return with_bonds(chained, np.concatenate([other_bonds(chained, StatedBonds()), _bonds_to_hydrogens(chained)]))
+
+
+def unbonded(
+    name: str,
+    residues: Sequence[Residue],
+    chain_of: Ints,
+    residue_of: Ints,
+    atom_names: Names,
+    elements: Names,
+    xyz: Floats,
+) -> Structure:
+    """A structure of these atoms with no bonds, in which only the common ions have charges."""
+    charges = np.array([IONS[each.name][1] if each.name in IONS else 0 for each in residues])
+    is_alone = np.bincount(residue_of, minlength=len(residues)) == 1
+    return Structure(
+        name=name,
+        residues=tuple(residues),
+        chain_of=chain_of,
+        linked=np.zeros(len(residues), bool),
+        b_factors=np.zeros(len(residues)),
+        residue_of=residue_of,
+        atom_names=atom_names,
+        elements=elements,
+        charges=np.where(is_alone, charges, 0)[residue_of],
+        bonds=Bonds.of(np.empty((0, 2), int), len(xyz)),
+        xyz=xyz,
+    )
 
 
 def with_bonds(structure: Structure, others: Ints = _NO_BONDS) -> Structure:
@@ -92,7 +113,8 @@ def other_bonds(structure: Structure, stated: StatedBonds) -> Ints:
 
 def undescribed(structure: Structure) -> list[int]:
     """The residues whose chemistry their names do not settle: all but the standard ones and the common ions."""
-    return np.flatnonzero(~structure.is_standard & ~np.isin(structure.residue_names, list(IONS))).tolist()
+    is_common_ion = np.isin(structure.residue_names, list(IONS)) & (np.bincount(structure.residue_of) == 1)
+    return np.flatnonzero(~structure.is_standard & ~is_common_ion).tolist()
 
 
 def disulfides(structure: Structure) -> Ints:

@@ -11,6 +11,7 @@ from emenda.arrays import Flags, Ints, Names
 from emenda.structure.bonds import ORDERS, UNKNOWN_ORDER, Bonds
 from emenda.structure.chemistry.elements import METALS
 from emenda.structure.chemistry.graphs import Graph
+from emenda.structure.chemistry.handedness import Centre, stated_centres
 
 _USUAL_VALENCES = {"C": 4, "N": 3, "O": 2, "S": 2, "Se": 2, "P": 3, "F": 1, "Cl": 1, "Br": 1, "I": 1}
 _USUAL_METAL_CHARGE = 2
@@ -25,10 +26,12 @@ class Description(NamedTuple):
     bonds: Bonds
     may_leave: Flags
     """The atoms that it may lose in bonding to another residue."""
+    centres: tuple[Centre, ...] = ()
+    """The chiral atoms whose handedness is stated."""
 
     @property
     def graph(self) -> Graph:
-        return Graph(tuple(self.elements.tolist()), tuple(map(tuple, self.bonds.pairs.tolist())))
+        return Graph.of(self.elements, self.bonds.pairs)
 
 
 def from_smiles(smiles: str) -> Description | None:
@@ -46,7 +49,8 @@ def from_smiles(smiles: str) -> Description | None:
     pairs = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in molecule.GetBonds()])
     bonds = Bonds.of(pairs, len(elements), np.array([bond.GetBondTypeAsDouble() for bond in molecule.GetBonds()]))
     whole = _heavy_atoms(Description(None, elements, charges, bonds, np.zeros(len(elements), bool)))
-    return whole._replace(may_leave=(whole.bonds.valences == 1) & (whole.elements != "C"))
+    may_leave = (whole.bonds.valences == 1) & (whole.elements != "C")
+    return whole._replace(may_leave=may_leave, centres=stated_centres(molecule))
 
 
 def from_dictionary(names: Collection[str]) -> dict[str, Description]:

@@ -2,8 +2,9 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +17,11 @@ class Graph(NamedTuple):
     labels: tuple[str, ...]
     """Each atom's element."""
     bonds: tuple[tuple[int, int], ...]
+
+    @classmethod
+    def of(cls, labels: Iterable[str], pairs: Ints) -> Self:
+        """From (B, 2) `pairs`. It is held as tuples, so that what is worked out about it can be cached."""
+        return cls(tuple(map(str, labels)), tuple(map(tuple, pairs.tolist())))
 
 
 @lru_cache(maxsize=256)

@@ -13,6 +13,7 @@ from emenda.structure.bonds import UNKNOWN_ORDER, Bonds
 from emenda.structure.chemistry.connectivity import excess_lengths, undescribed
 from emenda.structure.chemistry.descriptions import Description, from_dictionary, from_smiles
 from emenda.structure.chemistry.graphs import Graph, embeddings
+from emenda.structure.chemistry.handedness import contradicted
 from emenda.structure.chemistry.molecules import to_rdkit
 from emenda.structure.chemistry.names import counted
 from emenda.structure.geometry.vectors import measure
@@ -34,6 +35,7 @@ def described(
 
     They come from the user's `smiles` (pairs of a residue name and a SMILES), the file's own SMILES or bonds, the
     dictionary's entry for the name, or `relatives`: other models of the complex, which are read only if need be.
+    Handedness stays as the coordinates have it. Where a SMILES says otherwise, the result has a line in its `notes`.
     """
     residues = undescribed(structure)
     fits = _by_user(structure, residues, smiles)
@@ -46,7 +48,8 @@ def described(
     whole = _with_possible_valences(_applied(structure, fits))
     for index in residues:
         _check_valences(whole, index)
-    return whole
+    notes = [line for index in residues if (line := _handedness_note(whole, index, fits[index]))]
+    return replace(whole, notes=(*whole.notes, *notes))
 
 
 def _by_user(structure: Structure, residues: list[int], smiles: Sequence[tuple[str, str]]) -> dict[int, Fit]:
@@ -63,7 +66,10 @@ def _by_user(structure: Structure, residues: list[int], smiles: Sequence[tuple[s
         if not found:
             listed = counted(structure.residues[index].name for index in residues) or "no ligand to describe"
             raise InputError(f"--ligand {name}: {structure.name} has no such residue. It has {listed}.")
-        fits = fits | found if named else found | fits
+        if named:
+            fits |= found
+        else:
+            fits = found | fits  # it does not displace one that was given by name
     return fits
 
 
@@ -71,7 +77,8 @@ def _by_own_sources(structure: Structure, residues: Sequence[int]) -> dict[int, 
     fits = {}
     for index in residues:
         text = structure.smiles.get(structure.residues[index].name)
-        if fit := (text and _fit(structure, index, from_smiles(text))) or _as_stated(structure, index):
+        by_smiles = _fit(structure, index, from_smiles(text)) if text else None
+        if fit := by_smiles or _as_stated(structure, index):
             fits[index] = fit
     names = {index: structure.residues[index].name.upper() for index in residues if index not in fits}
     entries = from_dictionary(set(names.values())) if names else {}
@@ -200,6 +207,22 @@ def _check_valences(structure: Structure, residue: int) -> None:
             f"{structure.name}: an atom of {structure.residues[residue]} has more bonds than it can. If it overlaps "
             f"another residue, give another START. Otherwise pass --ligand {name}=SMILES, or --drop {name}."
         ) from None
+
+
+def _handedness_note(structure: Structure, residue: int, fit: Fit) -> str | None:
+    description, places = fit
+    if not description.centres:
+        return None
+    atoms, xyz = structure.atoms_of(residue), np.full((len(description.elements), 3), np.nan)
+    xyz[places] = structure.xyz[atoms]
+    wrong = contradicted(description.centres, description.elements.tolist(), description.bonds, xyz)
+    if not len(wrong):
+        return None
+    names = ", ".join(structure.atom_names[atoms[np.isin(places, wrong)]])
+    return (
+        f"The handedness of {structure.residues[residue]} contradicts its SMILES at {names}. It is kept as the start "
+        "has it: for the isomer of the SMILES, start from a model that has that one."
+    )
 
 
 def _formula(graph: Graph) -> str:

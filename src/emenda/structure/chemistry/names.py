@@ -37,6 +37,8 @@ _SYNONYMS = {
     "MG": "MG2 MG2+",
 } | {name: f"{name}5 {name}3" + (f" R{name} R{name}5 R{name}3" if len(name) == 1 else "") for name in NUCLEOTIDES}
 _RESIDUES = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
+# The PDB's dictionary gives these synonyms to molecules much like their residues, which one atom tells apart.
+_TELLING_ATOMS = {"HIP": "P", "HSE": "O3", "CYM": "CD", "DG3": "PA"}
 _CHARMM_NUCLEOTIDES = ("ADE", "CYT", "GUA", "THY", "URA")
 _PEPTIDE_ATOMS = {"OT1": "O", "OC1": "O", "O1": "O", "OT2": "OXT", "OC2": "OXT", "O2": "OXT", "OT": "OXT"}
 _NUCLEOTIDE_ATOMS = {"O1P": "OP1", "O2P": "OP2", "O3P": "OP3", "C5M": "C7", "C5A": "C7", "O1'": "O4'"}
@@ -62,12 +64,21 @@ def standard_residue(written: str, atoms: tuple[str, ...] = ()) -> str:
     if name in IONS:
         return name if len(set(atoms)) <= 1 else written
     if name in _CHARMM_NUCLEOTIDES and {"C4'", "C4*"}.intersection(atoms):
-        return name[0] if {"O2'", "O2*"}.intersection(atoms) else f"D{name[0]}"
+        name = name[0] if {"O2'", "O2*"}.intersection(atoms) else f"D{name[0]}"
+    if name in TEMPLATES and name != written.upper() and _is_another_molecule(written.upper(), name, atoms):
+        return written
     if len(name) == 4:  # a terminal residue: NALA and CALA in Amber, ALAT in SMOG
         for stem, is_marked in ((name[1:], name[0] in "NC"), (name[:3], name[3] == "T")):
             if is_marked and _RESIDUES.get(stem, stem) in AMINO_ACIDS:
                 return _RESIDUES.get(stem, stem)
     return name if name in TEMPLATES or name in WATERS else written
+
+
+def _is_another_molecule(synonym: str, residue: str, atoms: tuple[str, ...]) -> bool:
+    """As NHE is Amber's amide cap, but the PDB's CHES buffer. A few strange atoms may be a terminal patch."""
+    heavy = [standard_atom(residue, atom) for atom in atoms if not is_hydrogen(atom)]
+    strange = [atom for atom in heavy if atom not in TEMPLATES[residue].atoms]
+    return len(strange) > len(heavy) / 2 or _TELLING_ATOMS.get(synonym) in strange
 
 
 @lru_cache(maxsize=4096)

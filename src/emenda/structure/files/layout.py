@@ -158,6 +158,8 @@ def _groups(records: Records, name: str) -> Iterator[_Group]:
     begins = np.append(0, np.flatnonzero(changes) + 1)
     ends = np.append(begins[1:], len(labels))
     solute = np.array([decoded(name).upper() not in WATERS for name in labels["residue"][begins].tolist()])
+    if not solute.all():  # OPC, SOL and other names for water are also those of ligands
+        solute |= np.logical_or.reduceat(np.strings.startswith(np.strings.lstrip(labels["atom"]), b"C"), begins)
     if solute.sum() > _MOST_RUNS:
         raise _too_many(name)
     begins, ends = begins[solute], ends[solute]

@@ -42,7 +42,7 @@ def content_of(written: str, labels: tuple[AtomLabel, ...]) -> Content:
     """The heavy atoms of a residue that a file calls `written`."""
     names = [decoded(label[0]) for label in labels]
     name = standard_residue(written, tuple(names))
-    if name in IONS:
+    if name in IONS and len({atom for atom in names if not is_hydrogen(atom)}) <= 1:  # CO may be carbon monoxide
         return Content(name, (KeptAtom(0, name, *IONS[name]),))
     if name in TEMPLATES:
         return _standard(name, names)
