@@ -2,18 +2,30 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from emenda.runs.terminal import on_one_line
 
-# Each score's key, heading and decimals.
+
+class Column(NamedTuple):
+    """One of numbers, in a table."""
+
+    key: str
+    heading: str
+    decimals: int
+
+    def cell(self, row: Mapping[str, Any], missing: str = "-") -> str:
+        return missing if row[self.key] is None else f"{row[self.key]:.{self.decimals}f}"
+
+
 _SCORES = [
-    ("gdt_ts", "GDT_TS", 2),
-    ("gdt_ha", "GDT_HA", 2),
-    ("rmsd", "RMSD/Å", 2),
-    ("lddt", "lDDT", 3),
-    ("tm_score", "TM-score", 3),
-    ("dockq", "DockQ", 3),
-    ("ligand_rmsd", "ligand RMSD/Å", 2),
+    Column("gdt_ts", "GDT_TS", 2),
+    Column("gdt_ha", "GDT_HA", 2),
+    Column("rmsd", "RMSD/Å", 2),
+    Column("lddt", "lDDT", 3),
+    Column("tm_score", "TM-score", 3),
+    Column("dockq", "DockQ", 3),
+    Column("ligand_rmsd", "ligand RMSD/Å", 2),
 ]
 
 
@@ -27,9 +39,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_comparisons(title: str, rows: Sequence[tuple[str, Mapping[str, float | None]]]) -> None:
     """Each row is a name and its scores. A score that applies to no row has no column."""
-    columns = [column for column in _SCORES if any(scores[column[0]] is not None for _, scores in rows)]
-    lines = (
-        [name, *("-" if scores[key] is None else f"{scores[key]:.{digits}f}" for key, _, digits in columns)]
-        for name, scores in rows
-    )
-    print_table([title, *(heading for _, heading, _ in columns)], lines)
+    columns = [column for column in _SCORES if any(scores[column.key] is not None for _, scores in rows)]
+    lines = ([name, *(column.cell(scores) for column in columns)] for name, scores in rows)
+    print_table([title, *(column.heading for column in columns)], lines)

@@ -24,4 +24,5 @@ def command(models: list[Path], /, *, potential: Path | None = None, json: bool 
     if json:
         print(to_json([row._asdict() for row in rows]))
     else:
-        print_table(["model", "GOAP", "distance", "angular"], ([name, *(f"{x:.1f}" for x in xs)] for name, *xs in rows))
+        lines = ([name, *(f"{energy:.1f}" for energy in energies)] for name, *energies in rows)
+        print_table(["model", "GOAP", "distance", "angular"], lines)

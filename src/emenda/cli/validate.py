@@ -5,17 +5,16 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from emenda.cli.output import print_table
+from emenda.cli.output import Column, print_table
 from emenda.workflows.validate.settings import ValidateSettings
 
-# Each figure's name, heading and decimals.
 _FIGURES = [
-    ("clashscore", "clashscore", 2),
-    ("ramachandran_favoured", "Rama favoured/%", 2),
-    ("ramachandran_outliers", "Rama outliers/%", 2),
-    ("rotamer_outliers", "rotamer outliers/%", 2),
-    ("map_correlation", "map correlation", 3),
-    ("q_score", "Q-score", 3),
+    Column("clashscore", "clashscore", 2),
+    Column("ramachandran_favoured", "Rama favoured/%", 2),
+    Column("ramachandran_outliers", "Rama outliers/%", 2),
+    Column("rotamer_outliers", "rotamer outliers/%", 2),
+    Column("map_correlation", "map correlation", 3),
+    Column("q_score", "Q-score", 3),
 ]
 
 
@@ -42,12 +41,9 @@ def command(
     if json:
         print(to_json(rows))
         return
-    columns = [column for column in _FIGURES if column[0] in rows[0]]
-    lines = (
-        [row["model"], *("-" if row[key] is None else f"{row[key]:.{digits}f}" for key, _, digits in columns)]
-        for row in rows
-    )
-    print_table(["model", *(heading for _, heading, _ in columns)], lines)
+    columns = [column for column in _FIGURES if column.key in rows[0]]
+    lines = ([row["model"], *(column.cell(row) for column in columns)] for row in rows)
+    print_table(["model", *(column.heading for column in columns)], lines)
     if fits := [(row["model"], fit) for row in rows for fit in row["data"]]:
         print()
         print_table(
