@@ -37,7 +37,7 @@ def cluster_executor(address: str) -> Iterator[Executor]:
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     with client:
         threads = list(client.nthreads().values())
-        note(f"Workers at {address}: {len(threads)}." + " Waiting for one." * (not threads))
+        note(f"Workers at {address}: {len(threads)}." + ("" if threads else " Waiting for one."))
         if max(threads, default=1) > 1:
             note("warning: a worker runs one task at a time. Use more cores with: --nworkers N --nthreads 1")
         try:

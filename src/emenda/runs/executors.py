@@ -29,7 +29,8 @@ def executor_for(tasks: int, gpu: bool = False, scheduler: str | None = None) ->
     elif scheduler:
         pool = cluster_executor(scheduler)
     elif gpu:
-        pool = ProcessPool([{"CUDA_VISIBLE_DEVICES": device} for device in visible_gpus()][:tasks] or [{}])
+        environments = [{"CUDA_VISIBLE_DEVICES": device} for device in visible_gpus()[:tasks]]
+        pool = ProcessPool(environments or [{}])  # a GPU of another make gets one process
     else:
         pool = ProcessPool([{}] * min(tasks, core_count()))
     with pool as executor:

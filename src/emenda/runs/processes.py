@@ -15,7 +15,7 @@ import loky
 
 from emenda.runs.tasks import ONE_THREAD, WorkerLost, run_task
 
-_LIVES = 3
+_ATTEMPTS = 3  # at a task whose process dies
 _KEEP_GROWN_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # or loky takes a worker's engine for a leak
 
 
@@ -69,7 +69,7 @@ class _Worker:
         self._changing = threading.Lock()
 
     def run(self, task: Callable[[], Any]) -> Any:
-        for _ in range(_LIVES):
+        for _ in range(_ATTEMPTS):
             try:
                 with self._changing:
                     future = self._process.submit(run_task, task)

@@ -27,6 +27,7 @@ def _console() -> "Console":
 
 
 def note(message: str) -> None:
+    """Tell the user something, above any progress bar."""
     _console().print(printable(message, _console().encoding))
 
 
@@ -59,6 +60,7 @@ class Bar:
 
 @contextmanager
 def progress(title: str, total: float | None, done: float = 0) -> Iterator[Bar]:
+    """A bar that vanishes at the end. `total` is None if it is unknown, and `done` is what an earlier run did."""
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     with Progress(

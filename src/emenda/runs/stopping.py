@@ -47,7 +47,7 @@ class Deadline:
 
 
 @contextmanager
-def telling_how_to_go_on(hint: Callable[[], str] = str) -> Iterator[None]:
+def telling_how_to_go_on(hint: Callable[[], str] = lambda: "") -> Iterator[None]:
     """Add the way on to the message of a run that stops, and any `hint` that then applies."""
     try:
         yield
@@ -67,6 +67,7 @@ def leaving_on_sigterm() -> AbstractContextManager[None]:
 
 @contextmanager
 def _handling(numbers: list[signal.Signals], handler: Callable[[int], None]) -> Iterator[None]:
+    """Only the main thread can hear signals, and a task leaves them to the command that started it."""
     heard = numbers if threading.current_thread() is threading.main_thread() and not is_in_task() else []
     before = [signal.signal(number, lambda number, _: handler(number)) for number in heard]
     try:

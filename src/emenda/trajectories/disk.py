@@ -10,6 +10,7 @@ import numpy as np
 from emenda.arrays import Floats
 
 _NUMBER = np.dtype("<f4")
+_NUMBERS_PER_READ = 1_000_000
 
 
 class _Part(NamedTuple):
@@ -46,11 +47,13 @@ class DiskArray:
         parts, before = [], 0
         for path, first, last in self.parts:
             part = _Part(path, max(first, first + start - before), min(last, first + stop - before))
-            parts += [part] if part.start < part.stop else []
+            if part.start < part.stop:
+                parts.append(part)
             before += last - first
         return replace(self, parts=tuple(parts))
 
     def columns(self, start: int, stop: int) -> "DiskArray":
+        """Counted among those that are stored, whichever are shown now."""
         return replace(self, shown=(start, stop))
 
     def __len__(self) -> int:
@@ -59,8 +62,10 @@ class DiskArray:
     def __getitem__(self, rows: slice) -> Floats:
         wanted = self.rows(*rows.indices(len(self))[:2])
         values, done = np.empty((len(wanted), self.shown[1] - self.shown[0]), _NUMBER), 0
-        size = max(1, 1_000_000 // max(self.width, 1))
-        for path, first, last in wanted.parts if values.size else ():
+        if not values.size:
+            return values
+        size = max(1, _NUMBERS_PER_READ // self.width)
+        for path, first, last in wanted.parts:
             for start in range(first, last, size):
                 count = min(size, last - start)
                 stored = np.fromfile(path, _NUMBER, count * self.width, offset=start * self.width * _NUMBER.itemsize)

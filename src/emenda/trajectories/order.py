@@ -30,17 +30,21 @@ def check_order(
             _explained(np.concatenate([of_file[path] for path in each]), columns) for each in (paths, other)
         )
     first = next(place for place in range(len(paths)) if paths[place] != other[place])
-    if instead > 1.5 * given + 0.01:
+    if _is_clearly_more(instead, given):
         raise InputError(
             f"The per-frame rows do not follow the trajectories as given. They fit if file {first + 1} is "
             f"{other[first]}, not {paths[first]}. List the files in the order of the rows."
         )
-    if is_shell and not is_shell_order(tables) and not given > 1.5 * instead + 0.01:
+    if is_shell and not is_shell_order(tables) and not _is_clearly_more(given, instead):
         raise InputError(
             f"{paths[first]} is given before {other[first]}, as a shell sorts names, and nothing shows whether the "
             "per-frame rows are in that order. If they are in numeric order, put the pattern in quotes. Otherwise "
             "number the files with leading zeros, in the order of the rows."
         )
+
+
+def _is_clearly_more(share: float, other: float) -> bool:
+    return share > 1.5 * other + 0.01
 
 
 def _explained(assigned: Ints, columns: Mapping[str, Floats]) -> float:

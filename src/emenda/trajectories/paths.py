@@ -13,6 +13,7 @@ Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
 
 def listed(paths: Paths) -> list[str]:
+    """One path or several as a list of text, with `~` written out."""
     return [with_home(os.fspath(each)) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
@@ -31,7 +32,8 @@ def expand(patterns: Paths, files_of: Callable[[Path], list[Path]] = lambda path
 
 
 def numeric_order(paths: Iterable[Path]) -> list[Path]:
-    """
+    """Sorted by name, with the numbers in names compared as numbers.
+
     >>> [path.name for path in numeric_order(map(Path, ["run10.xtc", "run2.xtc", "a.xtc"]))]
     ['a.xtc', 'run2.xtc', 'run10.xtc']
     """

@@ -28,6 +28,8 @@ from emenda.trajectories.topology import read_topology, solute_atoms, to_structu
 _ATOMS_PER_CHUNK = 500_000
 _BOND_LIMITS = (0.4, 4.0)
 """In Å. No simulation that still runs has a bond outside them."""
+_BACKBONE_BOND, _BACKBONE_SLACK = 1.48, 0.27  # Å, for N-Cα and C4′-C3′
+_LEAST_SHARE_SOUND = 0.8  # of those bonds, if the atoms are in the topology's order
 
 
 class TrajectoryReader:
@@ -63,7 +65,7 @@ class TrajectoryReader:
         opening = self._made_whole(self._opening(path))
         bonds = np.vstack([self.structure.atoms_named(names) for names in (["N", "CA"], ["C4'", "C3'"])])
         lengths = measure(opening.xyz[0], bonds[bonds.min(axis=1) >= 0])
-        if len(lengths) and np.mean(np.abs(lengths - 1.48) < 0.27) < 0.8:
+        if len(lengths) and np.mean(np.abs(lengths - _BACKBONE_BOND) < _BACKBONE_SLACK) < _LEAST_SHARE_SOUND:
             raise self._mismatch(path, "has its atoms in another order, or another unit, than")
         return opening.times
 
@@ -94,7 +96,8 @@ class TrajectoryReader:
 
     def are_intact(self, xyz: Floats) -> Flags:
         """Whether in each frame every atom has a position, and every bond holds."""
-        return _bonds_hold(xyz, self._bonds) & np.isfinite(xyz.reshape(len(xyz), -1) @ np.ones(xyz[0].size, xyz.dtype))
+        sums = xyz.reshape(len(xyz), -1) @ np.ones(xyz[0].size, xyz.dtype)  # one NaN spoils its frame's sum
+        return _bonds_hold(xyz, self._bonds) & np.isfinite(sums)
 
     def _chunks(self, path: Path, size: int, skip: int = 0, everything: bool = False) -> Iterator[Chunk]:
         atoms = None if everything else self._atoms
@@ -103,7 +106,7 @@ class TrajectoryReader:
             return
         try:
             for chunk in model_chunks(path, self._keys, size):
-                yield chunk if atoms is None else chunk._replace(xyz=np.ascontiguousarray(chunk.xyz[:, atoms]))
+                yield _of_atoms(chunk, atoms)
         except MismatchError as how:
             raise self._mismatch(path, str(how)) from None
 
@@ -120,9 +123,7 @@ class TrajectoryReader:
             raise InputError(f"{path} has no frames. Leave it out.")
         if opening.xyz.shape[1] != count:
             raise self._mismatch(path, f"has {opening.xyz.shape[1]} atoms, not the {count} of")
-        return (
-            opening if self._atoms is None else opening._replace(xyz=np.ascontiguousarray(opening.xyz[:, self._atoms]))
-        )
+        return _of_atoms(opening, self._atoms)
 
     def _mismatch(self, path: Path, how: str) -> InputError:
         return InputError(f"{path} {how} {self.path}. Give the --topology that it was written with.")
@@ -131,6 +132,10 @@ class TrajectoryReader:
         if chunk.boxes is not None:
             self._unwrapping.apply(chunk.xyz, chunk.boxes)
         return chunk
+
+
+def _of_atoms(chunk: Chunk, atoms: Ints | None) -> Chunk:
+    return chunk if atoms is None else chunk._replace(xyz=np.ascontiguousarray(chunk.xyz[:, atoms]))
 
 
 @njit(cache=True)

@@ -42,6 +42,8 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
+    """What is kept of one file's frames."""
+
     features: DiskArray
     quantities: DiskArray
     """Those of the forward models, side by side."""
@@ -79,7 +81,8 @@ def scan_all(
         for source, stem in jobs:
             rows = {label: column[start:] for label, column in columns.items()}
             scans.append(_finished_scan(stem) or _write_scan(source, stem, rows, bar.advance))
-            start += (count := len(scans[-1].times))
+            count = len(scans[-1].times)
+            start += count
             if source.frames not in (None, count):
                 raise InputError(f"{source.path} has {count} frames, but its --assignments has {source.frames}.")
     for label, column in columns.items():
@@ -112,8 +115,12 @@ def _write_scan(
     featurise = featuriser(reader.structure, source.features) if reader and source.features else None
     size = path.stat().st_size
     expected = stored_length(path) if reader and size > _WORTH_COUNTING else None
-    with stem.with_suffix(".features").open("wb") as first, stem.with_suffix(".quantities").open("wb") as second:
-        for xyz, _, stamps in reader.stream(path, notes) if reader else _no_coordinates(source.frames or 0):
+    chunks = reader.stream(path, notes) if reader else _no_coordinates(source.frames or 0)
+    with (
+        stem.with_suffix(".features").open("wb") as features_file,
+        stem.with_suffix(".quantities").open("wb") as quantities_file,
+    ):
+        for xyz, _, stamps in chunks:
             rows = {label: column[done : done + len(xyz)] for label, column in columns.items()}
             if short := [label for label, column in rows.items() if len(column) < len(xyz)]:
                 raise _wrong_length(short[0], "fewer rows than the trajectories have frames")
@@ -126,8 +133,8 @@ def _write_scan(
             if not (source.may_be_broken or intact.all()):
                 raise broken_frame(path, done + int(np.argmin(intact)), "Cut the file before that frame.")
             features[~intact] = quantities[~intact] = 0
-            DiskArray.append(first, features)
-            DiskArray.append(second, quantities)
+            DiskArray.append(features_file, features)
+            DiskArray.append(quantities_file, quantities)
             times.append(stamps)
             fingerprints.append(_fingerprints(xyz))
             flags.append(intact)

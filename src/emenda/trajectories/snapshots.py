@@ -23,7 +23,7 @@ def pick_frames(reader: TrajectoryReader, paths: Sequence[Path], lengths: Sequen
 
 
 def models_text(structure: Structure, xyz: Floats, central_first: bool = False) -> str:
-    """The frames are superposed on the structure."""
+    """The frames are superposed on the structure. `central_first` sorts them by their distance from their mean."""
     core = structure.ca if len(structure.ca) > 2 else np.arange(xyz.shape[1])
     xyz = superposed(xyz, structure.xyz - structure.xyz[core].mean(axis=0), core)
     if central_first:

@@ -15,6 +15,7 @@ _TOLERANCE = 0.01
 _MOST_GAPS = 0.01
 """The share of frames that may follow a gap. More gaps than that are a changing spacing."""
 _MOST_SHARED = 0.1
+"""The share of a trajectory's frames that another may have too."""
 
 
 class Timing(NamedTuple):
@@ -27,7 +28,8 @@ class Timing(NamedTuple):
 
 
 def timing_of(times: Floats) -> Timing:
-    """
+    """From one file's time stamps, in ps.
+
     >>> timing_of(np.array([2.0, 4, 6, 2, 4]))
     Timing(spacing=2.0, breaks=array([3]), uneven='')
     """

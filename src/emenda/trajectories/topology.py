@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from string import ascii_letters
+from string import ascii_lowercase, ascii_uppercase
 
 import mdtraj
 import numpy as np
@@ -24,6 +24,7 @@ from emenda.trajectories.files import reading
 MOST_RESIDUES = 2000
 _MOST_COPIES_OF_A_LIGAND = 8
 _NUMBERED_FROM_ZERO = (".prmtop", ".parm7", ".prm7")  # by MDTraj: AMBER itself counts from 1
+_VIRTUAL_SITES = ("M", "LP")  # how their names begin
 _HYDROGENS = {"HN": "H", "H5'1": "H5'", "H5'2": "H5''", "H2'1": "H2'", "H2'2": "H2''", "HO'2": "HO2'"}
 _HYDROGENS_BY_RESIDUE = {("ILE", f"HD{n}"): f"HD1{n}" for n in "123"} | {("DT", f"H5{n}"): f"H7{n}" for n in "123"}
 
@@ -47,7 +48,7 @@ def solute_atoms(topology: mdtraj.Topology, path: Path) -> Ints:
         is_standard = standard_residue(residue.name, tuple(names)) in TEMPLATES
         is_polymer = is_standard or residue.is_protein or (len(names) > 3 and ("CA" in names or "C4'" in names))
         if is_polymer or (len(names) > 1 and copies[residue.name] <= _MOST_COPIES_OF_A_LIGAND):
-            kept += [each.index for each in residue.atoms if not (is_standard and each.name.startswith(("M", "LP")))]
+            kept += [each.index for each in residue.atoms if not (is_standard and each.name.startswith(_VIRTUAL_SITES))]
             count += 1
     if not 0 < count <= MOST_RESIDUES:
         raise InputError(f"{path} has {count:,} residues besides solvent. It must have 1 to {MOST_RESIDUES:,}.")
@@ -82,15 +83,16 @@ def _chain_name(residue: mdtraj.core.topology.Residue) -> str:
 
 def _with_chains(structure: Structure) -> Structure:
     """GRO and PRMTOP files name no chains. One ends where no bond leads on, unless the numbers tell of a gap."""
-    names, numbers = (np.array(each) for each in list(zip(*structure.residues, strict=True))[:2])
+    names = np.array([residue.chain for residue in structure.residues])
+    numbers = np.array([residue.number for residue in structure.residues])
     is_ligand = np.isin(np.arange(len(names)), structure.ligands)
     has_backbone = np.min(structure.backbone_ends, axis=0) >= 0
     steps, is_unnamed = np.diff(numbers), not any(names)
     is_broken = ~structure.linked[:-1] & ((has_backbone[1:] & has_backbone[:-1] & (steps == 1)) | (steps < 0))
     chain_of = np.r_[0, np.cumsum((names[1:] != names[:-1]) | (is_broken & ~is_ligand[1:] & is_unnamed))]
     residues = structure.residues
-    if is_unnamed and 0 < chain_of[-1] < len(ascii_letters):
-        letters = ascii_letters.swapcase()
+    letters = ascii_uppercase + ascii_lowercase
+    if is_unnamed and 0 < chain_of[-1] < len(letters):
         residues = tuple(each._replace(chain=letters[chain]) for each, chain in zip(residues, chain_of, strict=True))
     return replace(structure, residues=residues, chain_of=chain_of)
 
