@@ -12,8 +12,10 @@ from emenda.structure.chemistry.templates import TEMPLATES
 from emenda.structure.geometry.vectors import axes, dihedral, place, unit
 from emenda.structure.model import Structure
 
-_MAIN_CHAIN, _OXT = ("N", "CA", "C", "O", "CB", "OXT"), 5
-_PHOSPHATE, _PHOSPHATE_BOND = ("OP3", "OP1", "OP2", "O5'", "P"), 1.5
+_MAIN_CHAIN = ("N", "CA", "C", "O", "CB", "OXT")
+_OXT = _MAIN_CHAIN.index("OXT")
+_PHOSPHATE = ("OP3", "OP1", "OP2", "O5'", "P")
+_PHOSPHATE_BOND = 1.5  # Å
 _RANKS = {(name, atom): rank for name, template in TEMPLATES.items() for rank, atom in enumerate(template.atoms)}
 _COMFORTABLE_DISTANCE = 3.4  # Å between heavy atoms
 _CIS_STEP_LIMIT = 3.3  # between Cα atoms
@@ -66,7 +68,8 @@ def _with_missing_atoms(structure: Structure) -> Structure:
     rows = [(residue, name) for residue, names in wanted.items() for name in names if (residue, name) not in present]
     residue_of, names = np.array([at for at, _ in rows], int), np.array([name for _, name in rows], str)
     parents = np.select([names == "OXT", names == "OP3"], [tails[residue_of], heads[residue_of]], -1)
-    longer = structure.extended(residue_of, names, names.astype("U1"), np.full((len(rows), 3), np.nan), parents)
+    elements = names.astype("U1")  # their first letters
+    longer = structure.extended(residue_of, names, elements, np.full((len(rows), 3), np.nan), parents)
     ranks = [_RANKS.get(key, 0) for key in zip(longer.residue_names[longer.residue_of], longer.atom_names, strict=True)]
     order = np.lexsort(np.array([ranks, longer.residue_of]))
     is_stray = (longer.atom_names == "OXT") & is_joined[longer.residue_of] & longer.is_protein

@@ -29,6 +29,8 @@ _MIRRORED = "it is a mirror image of the start"
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
+    """M members, in the order of their names."""
+
     names: tuple[str, ...]
     xyz: Floats
     """(M, N, 3) Each member's position for each atom of the start; NaN where it has none."""
@@ -129,7 +131,8 @@ def _refuse_useless(count: int, left_out: dict[str, str], start: Structure, path
             f"{paths[0]}, so its fold is probably wrong. Give another START, or none for one to be chosen."
         )
     if paths and not count:
-        example = "".join(f" ({name}: {why.rstrip('.')})" for name, why in list(left_out.items())[:1])
+        first = next(iter(left_out), None)
+        example = "" if first is None else f" ({first}: {left_out[first].rstrip('.')})"
         raise InputError(
             f"--ensemble {paths[0]} has no usable model of {start.name}{example}. "
             "Give other predictions of the same protein, or leave --ensemble out."
@@ -137,6 +140,7 @@ def _refuse_useless(count: int, left_out: dict[str, str], start: Structure, path
 
 
 def _objection(trace: Floats, start: Floats) -> str | None:
+    """Why a Cα trace cannot be a member's, if it cannot."""
     present = ~np.isnan(trace[:, 0])
     if present.sum() < min(3, len(start)):
         return "its sequence is not that of the start"

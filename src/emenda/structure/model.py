@@ -147,6 +147,13 @@ class Structure:
         return self.atoms_named("CA")[self.amino_acids]
 
     @cached_property
+    def central_atoms(self) -> Ints:
+        """(R,) The atom that stands for each residue: its Cα, or its C4′, or else its first."""
+        ca, sugar = self.atoms_named(["CA", "C4'"]).T
+        first = np.searchsorted(self.residue_of, np.arange(len(self.residues)))
+        return np.select([ca >= 0, sugar >= 0], [ca, sugar], first)
+
+    @cached_property
     def is_protein(self) -> Flags:
         """(N,) Whether each atom is in one of `amino_acids`."""
         return np.isin(self.residue_of, self.amino_acids)

@@ -25,6 +25,8 @@ _FORKS = (("VAL", ("CB", "CA", "CG1", "CG2")), ("LEU", ("CG", "CB", "CD1", "CD2"
 
 
 class Unreadable(NamedTuple):
+    """Stands for a file or a model that cannot be read, among others that can."""
+
     name: str
     error: InputError
 
@@ -138,9 +140,7 @@ def _without_placeholders(records: Records) -> Records:
         return records
     at_origin = alike & (x == 0)
     unplaced = (alike & (np.abs(x) >= 999.99)) | (at_origin & (at_origin.sum() > 1))
-    if unplaced.all():
-        return records
-    return Records._make([*(column[~unplaced] for column in records[:4]), records.box, records.header])
+    return records if unplaced.all() else records.subset(~unplaced)
 
 
 _layouts: dict[bytes, Layout] = {}

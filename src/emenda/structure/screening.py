@@ -27,6 +27,7 @@ def has_backbone(structure: Structure) -> bool:
 
 
 def refuse_hopeless(start: Structure) -> None:
+    """What is too large, too incomplete or too scrambled to be repaired."""
     if len(start.ca) > MAX_RESIDUES:
         raise InputError(f"{start.name} has over {MAX_RESIDUES:,} residues. Refine its domains or chains one by one.")
     if start.linked[start.amino_acids].sum() < 2:
@@ -77,7 +78,8 @@ def refuse_misshapen(start: Structure, faults: Faults) -> None:
     at_free_ends = ~start.linked[first] & ~start.linked[second - 1]
     bonded = (start.atom_names[pairs] == ("C", "N")).all(axis=1) & start.is_protein[pairs].all(axis=1)
     bonded &= np.abs(measure(start.xyz, pairs) - 1.33) < 0.2
-    for before, after in start.residue_of[pairs[at_free_ends & bonded]]:
+    if len(out_of_order := pairs[at_free_ends & bonded]):
+        before, after = start.residue_of[out_of_order[0]]
         raise InputError(
             f"{start.name}: a peptide bond joins {start.residues[before]} to {start.residues[after]}, which does not "
             "follow it in its chain. List each chain's residues in order, under one name. "

@@ -53,7 +53,7 @@ def _add_conect(converted: gemmi.Structure, structure: Structure) -> None:
     """A double bond is listed twice, as PyMOL and RDKit read it."""
     converted.assign_serial_numbers(numbered_ter=True)
     serials = np.array([site.atom.serial for site in converted[0].all()])
-    unusual = np.array([is_hetero(residue.name) for residue in structure.residues])[structure.residue_of]
+    unusual = is_hetero(structure)[structure.residue_of]
     listed = structure.bonds.where(unusual[structure.bonds.pairs].any(axis=1))
     listed = listed.joined(np.concatenate([structure.links, metal_sites(structure)]))
     for (first, second), order in zip(serials[listed.pairs].tolist(), listed.orders.tolist(), strict=True):

@@ -16,15 +16,13 @@ import numpy as np
 
 from emenda.arrays import Flags, Floats, Ints
 from emenda.errors import InputError
-from emenda.structure.files.records import Fault, read_records
+from emenda.structure.files.records import SMALLEST_BOX, Fault, read_records
 from emenda.structure.files.sources import read_file
 from emenda.units import ANGSTROM_PER_NM
 
 MODEL_ENDINGS = (".pdb", ".cif", ".mmcif", ".pdbx", ".pdb.gz", ".cif.gz")
 SEEKABLE = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf", ".h5")
 _WITH_TIMES = (".xtc", ".trr", ".nc", ".ncdf", ".netcdf", ".h5", ".hdf5", ".gro", ".dtr", ".stk")
-_SMALLEST_BOX = 15.0
-"""In Å. Files with no box often give a dummy one."""
 _FS_PER_AKMA = 48.88821
 _TRR_POSITIONS_SIZE = 52
 """Where in a frame's header its positions' size stands."""
@@ -45,6 +43,7 @@ def has_models(path: Path) -> bool:
 
 
 def holds_topology(path: Path) -> bool:
+    """Whether its format names the atoms, as well as placing them."""
     return has_models(path) or path.suffix.lower() in (".gro", ".h5")
 
 
@@ -110,7 +109,7 @@ def dcd_spacing(path: Path) -> float | None:
         header = stream.read(88)
     if len(header) < 88 or header[4:8] != b"CORD":
         return None
-    order = "<" if header[0] == 84 else ">"
+    order = "<" if header[0] == 84 else ">"  # the file begins with the length of this record
     interval, step, version = struct.unpack_from(f"{order}16xi24xf36xi", header)
     if not version:  # X-PLOR's step has double precision
         [step] = struct.unpack_from(f"{order}d", header, 44)
@@ -180,7 +179,7 @@ def _converted(chunk: Any, path: Path) -> Chunk:
     xyz, sides = np.ascontiguousarray(chunk.xyz, np.float32), chunk.unitcell_lengths
     xyz *= ANGSTROM_PER_NM
     times = np.asarray(chunk.time, float) if path.suffix in _WITH_TIMES else np.full(len(xyz), np.nan)
-    if sides is None or not np.any(sides * ANGSTROM_PER_NM > _SMALLEST_BOX):
+    if sides is None or not np.any(sides * ANGSTROM_PER_NM > SMALLEST_BOX):
         return Chunk(xyz, None, times)
     return Chunk(xyz, _box_vectors(sides * ANGSTROM_PER_NM, chunk.unitcell_angles), times)
 
@@ -194,7 +193,7 @@ def _box_vectors(sides: Floats, angles: Floats) -> Floats:
         tilt = (cos_a - cos_b * cos_c) / sin_c
         boxes[:, 0, 0], boxes[:, 1, 0], boxes[:, 1, 1] = a, b * cos_c, b * sin_c
         boxes[:, 2] = (c * np.array([cos_b, tilt, np.sqrt(1 - cos_b**2 - tilt**2)])).T
-    boxes[~(np.isfinite(boxes).all(axis=(1, 2)) & (sides.min(axis=1) > _SMALLEST_BOX))] = 1e6 * np.eye(3)
+    boxes[~(np.isfinite(boxes).all(axis=(1, 2)) & (sides.min(axis=1) > SMALLEST_BOX))] = 1e6 * np.eye(3)
     return boxes
 
 

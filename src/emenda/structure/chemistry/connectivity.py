@@ -1,5 +1,6 @@
 """Which atoms are bonded: by template in standard residues, by what the file says, and otherwise by distance."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -145,8 +146,8 @@ def _named_bonds(structure: Structure, residues: Flags | Ints, bonds: Sequence[t
 
 def _residue_bonds(structure: Structure, residue: int, stated: StatedBonds) -> Ints:
     """Those that the file lists for a ligand, if they reach all of its atoms; or else those that distances show."""
-    atoms = structure.atoms_of(residue)
-    atoms = atoms[structure.is_heavy[atoms] & ~structure.is_metal[atoms]]
+    atoms = structure.heavy_atoms_of(residue)
+    atoms = atoms[~structure.is_metal[atoms]]
     listed = _named_bonds(structure, np.array([residue]), stated.within.get(structure.residues[residue].name, ()))
     listed = listed[np.isin(listed[:, :2], atoms).all(axis=1)]
     if np.isin(atoms, listed[:, :2]).all() and (measure(structure.xyz, listed[:, :2]) < _LONG_BOND_LIMIT).all():
@@ -177,9 +178,11 @@ def _stated_links(structure: Structure, links: Sequence[tuple[AtomAddress, AtomA
     """Without those to a metal, and those to another copy in a crystal, which are far too long here."""
     if not links:
         return np.empty((0, 2), int)
-    index = {residue[:3]: at for at, residue in enumerate(structure.residues)}
-    ends = [end for link in links for end in link]
-    atoms = [structure.atoms_named(end[3])[index[end[:3]]] if end[:3] in index else -1 for end in ends]
+    index = {(own.chain, own.number, own.insertion): at for at, own in enumerate(structure.residues)}
+    atoms = []
+    for chain, number, insertion, name in itertools.chain(*links):
+        residue = index.get((chain, number, insertion))
+        atoms.append(-1 if residue is None else structure.atoms_named(name)[residue])
     pairs = np.reshape(atoms, (-1, 2))
     usable = ((pairs >= 0) & ~structure.is_metal[pairs]).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
     return pairs[usable & (measure(structure.xyz, pairs) < _LONG_BOND_LIMIT)]
@@ -209,8 +212,7 @@ def _bonds_to_hydrogens(structure: Structure) -> Ints:
     """Each is bonded to the nearest heavy atom of its residue."""
     rows = []
     for hydrogen in np.flatnonzero(~structure.is_heavy):
-        atoms = structure.atoms_of(structure.residue_of[hydrogen])
-        if len(heavy := atoms[structure.is_heavy[atoms]]):
+        if len(heavy := structure.heavy_atoms_of(structure.residue_of[hydrogen])):
             distances = np.linalg.norm(structure.xyz[heavy] - structure.xyz[hydrogen], axis=1)
             rows.append((heavy[distances.argmin()], hydrogen, 1))
     return np.array(rows, int).reshape(-1, 3)

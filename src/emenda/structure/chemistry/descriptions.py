@@ -9,12 +9,11 @@ from rdkit import Chem, rdBase
 
 from emenda.arrays import Flags, Ints, Names
 from emenda.structure.bonds import ORDERS, UNKNOWN_ORDER, Bonds
-from emenda.structure.chemistry.elements import METALS
+from emenda.structure.chemistry.elements import METALS, USUAL_METAL_CHARGE
 from emenda.structure.chemistry.graphs import Graph
 from emenda.structure.chemistry.handedness import Centre, stated_centres
 
 _USUAL_VALENCES = {"C": 4, "N": 3, "O": 2, "S": 2, "Se": 2, "P": 3, "F": 1, "Cl": 1, "Br": 1, "I": 1}
-_USUAL_METAL_CHARGE = 2
 
 
 class Description(NamedTuple):
@@ -96,7 +95,7 @@ def _heavy_atoms(whole: Description) -> Description:
     if len(unstated := bound[is_metal[bound] & (charges[bound] <= 0)]):
         # The whole keeps its charge, if that leaves a possible one for each metal.
         each = (whole.charges.sum() - np.delete(charges, unstated).sum()) / len(unstated)
-        charges[unstated] = each if each in range(1, 7) else _USUAL_METAL_CHARGE
+        charges[unstated] = each if each in range(1, 7) else USUAL_METAL_CHARGE
     heavy = np.flatnonzero(~np.isin(whole.elements, ["H", "D"]))
     names = None if whole.names is None else whole.names[heavy]
     return Description(names, whole.elements[heavy], charges[heavy], bonds.among(heavy), whole.may_leave[heavy])

@@ -7,6 +7,8 @@ import gemmi
 SYMBOLS = frozenset(gemmi.Element(number).name for number in range(1, 104))
 METALS = frozenset(symbol for symbol in SYMBOLS if gemmi.Element(symbol).is_metal)
 HALOGENS = frozenset({"F", "Cl", "Br", "I"})
+USUAL_METAL_CHARGE = 2
+"""For a metal whose charge nothing states."""
 
 # Atom names that begin so mean these elements. CA, CD, NA, HG and their like are far more often C, N and H.
 _UNMISTAKABLE = ("Cl", "Br", "Fe", "Se", "Zn", "Mg", "Mn", "Cu", "Mo", "Si")

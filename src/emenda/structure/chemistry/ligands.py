@@ -165,8 +165,10 @@ def _is_plausible(structure: Structure, atoms: Ints, bonds: Bonds) -> bool:
 def _lacks_only_leaving_atoms(structure: Structure, atoms: Ints, description: Description, places: Ints) -> bool:
     absent = np.setdiff1d(np.arange(len(description.elements)), places)
     outward = np.isin(structure.bonds.pairs, atoms).sum(axis=1) == 1
-    ends_chain = int(structure.in_chain[structure.residue_of[atoms[0]]])  # predictors leave out the last OXT
-    return bool(description.may_leave[absent].all()) and len(absent) <= outward.sum() + ends_chain
+    most_absent = outward.sum()
+    if structure.in_chain[structure.residue_of[atoms[0]]]:
+        most_absent += 1  # predictors leave out the last OXT
+    return bool(description.may_leave[absent].all()) and len(absent) <= most_absent
 
 
 def _applied(structure: Structure, fits: dict[int, Fit]) -> Structure:

@@ -112,6 +112,20 @@ def is_hydrogen(atom: str) -> bool:
     return atom.lstrip("0123456789")[:1].upper() in "HD"
 
 
+def numbered_by_element(elements: Iterable[str]) -> list[str]:
+    """Names for atoms whose own will not do.
+
+    >>> numbered_by_element(["C", "Cl", "C"])
+    ['C1', 'CL1', 'C2']
+    """
+    counts: Counter[str] = Counter()
+    names = []
+    for element in elements:
+        counts[element] += 1
+        names.append(f"{element.upper()}{counts[element]}")
+    return names
+
+
 def counted(names: Iterable[str]) -> str:
     """Names as a message lists them.
 

@@ -31,6 +31,7 @@ def rename_like(conformations: Floats, reference: Structure) -> None:
 
 
 def _keep_handedness(conformations: Floats, reference: Structure, residue: int) -> None:
+    """Name one ligand's atoms so that its centres have the reference's hand, or else make it NaN."""
     atoms, around = reference.atoms_of(residue), reference.bonds.neighbours
     rows = [(atom, *around[atom][:3]) for atom in atoms if len(around[atom]) > 2 and reference.elements[atom] != "N"]
     centres = np.array(rows, int).reshape(-1, 4)
@@ -48,5 +49,6 @@ def _keep_handedness(conformations: Floats, reference: Structure, residue: int) 
 
 
 def _take_best(conformations: Floats, rows: Ints, costs: list) -> None:
+    """Give each conformation the naming, among `rows`, that costs it least. `costs` is (rows, conformations)."""
     members = np.arange(len(conformations))[:, None]
     conformations[:, rows[0]] = conformations[members, rows[np.argmin(costs, axis=0)]]

@@ -11,6 +11,7 @@ from emenda.structure.kernels import kernel, kernel_part
 
 GDT_CUTOFFS = np.array([0.5, 1, 2, 4, 8], np.float32)  # Å
 _RADII = np.array([0.7, 1.3, 2.4, 4.4, 8.4], np.float32)  # Å; a fit is repeated on the residues within each
+_STARTS = 12  # about so many fragments of each size
 _ROUNDS, _POLISHING_ROUNDS = 8, 10
 _PADDING = 16  # rows of this many points leave the vector loops no remainder
 _REMEMBERED = 1 << 14
@@ -20,28 +21,28 @@ _PADDED, _WEIGHTS, _SQUARES, _SEEDED, _BEST, _ROWS = range(6, 12)
 _D0, _TM_SUM, _RESULTS = range(5, 8)
 
 
-def best_fits(model: Floats, reference: Floats, length: int, starts: int = 12) -> tuple[Floats, float, float]:
+def best_fits(model: Floats, reference: Floats, length: int) -> tuple[Floats, float, float]:
     """The largest share of `length` residues that any superposition brings within each cutoff; TM-score; and RMSD.
 
-    Fits begin from `starts` fragments of each size. Each is repeated on the residues that it brings close.
+    Fits begin from fragments of many sizes and places. Each is repeated on the residues that it brings close.
     """
     n = len(model)
-    table, results = np.zeros((_ROWS, -(-n // _PADDING) * _PADDING), np.float32), np.zeros(_RESULTS, np.float32)
+    table, results = np.zeros((_ROWS, math.ceil(n / _PADDING) * _PADDING), np.float32), np.zeros(_RESULTS, np.float32)
     table[:3, :n], table[3:6, :n] = (model - model[n // 2]).T, (reference - reference[n // 2]).T
     table[_PADDED, n:] = 1e12  # a squared distance that keeps the padding out of every fit and count
-    results[_D0] = max(1.24 * math.cbrt(length - 15) - 1.8, 0.5)
-    _search(table, n, _fragments(n, starts), _codes(table.shape[1]).copy(), results)
+    results[_D0] = max(1.24 * math.cbrt(length - 15) - 1.8, 0.5)  # the TM-score's scale of distances
+    _search(table, n, _fragments(n), _codes(table.shape[1]).copy(), results)
     shares = results.astype(float) / length
     return shares[:_D0], float(shares[_TM_SUM]), math.sqrt(table[_SQUARES, :n].sum() / n)
 
 
 @lru_cache(maxsize=64)
-def _fragments(n: int, starts: int) -> Ints:
+def _fragments(n: int) -> Ints:
     """(F, 2) The first residue of each and the one after its last. Their sizes halve, from all `n` down to four."""
     sizes = [n]
     while sizes[-1] > 4:
         sizes.append(max(sizes[-1] // 2, 4))
-    steps = [max(1, size // 4, (n - size) // starts) for size in sizes]
+    steps = [max(1, size // 4, (n - size) // _STARTS) for size in sizes]
     return np.array(
         [(at, at + size) for size, step in zip(sizes, steps, strict=True) for at in range(0, n - size + 1, step)]
     )

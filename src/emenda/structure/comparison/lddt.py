@@ -1,5 +1,6 @@
 """lDDT (Mariani et al. 2013): the share of a reference's short distances that a model keeps, with no superposition."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -83,7 +84,7 @@ def _blocks(reference: Structure) -> Iterator[_Block]:
     def block(atoms: Ints, others: Ints, swapped: Ints) -> _Block:
         found = squares[atoms, None] + squares[others] - 2 * xyz[atoms] @ xyz.take(others, axis=0).T
         near = np.flatnonzero(found.min(axis=0) <= RADIUS**2)
-        partners = np.zeros(-(-len(near) // _PADDING) * _PADDING, np.int32)
+        partners = np.zeros(math.ceil(len(near) / _PADDING) * _PADDING, np.int32)
         distances = np.full((len(atoms), len(partners)), _NEVER, np.float32)
         partners[: len(near)], found = others[near], found.take(near, axis=1)
         distances[:, : len(near)] = np.where(found <= RADIUS**2, np.sqrt(np.abs(found)), _NEVER)
@@ -138,10 +139,12 @@ def _tally_atoms(xyz: Floats, sizes: Ints, atoms: Ints, distances: Floats, work:
                 errors += error if error < np.float32(RADIUS) else np.float32(0)
             total += 0 if swapped_count else int(kept)
             gain += (int(kept) - 1e-6 * int(errors)) * (-1 if place < count else 1)  # the errors break ties
-        for place in range(swapped_count if gain > 0 else 0):
-            a, b = atoms[first + place], atoms[first + count + place]
-            for axis in range(3 if a < b else 0):
-                xyz[a, axis], xyz[b, axis] = xyz[b, axis], xyz[a, axis]
+        if gain > 0:
+            for place in range(swapped_count):
+                a, b = atoms[first + place], atoms[first + count + place]
+                if a < b:  # each pair is listed both ways
+                    for axis in range(3):
+                        xyz[a, axis], xyz[b, axis] = xyz[b, axis], xyz[a, axis]
         first, row = first + count + swapped_count + width, row + count * width
     return total
 
@@ -152,10 +155,14 @@ def _tally_traces(traces: Floats, reference: Floats, skip_missing: int, kept: Fl
     absent, if_missing = np.float32(_FAR / 2), np.float32(1 - skip_missing)
     for i in range(len(reference)):
         x, y, z = reference[i, 0], reference[i, 1], reference[i, 2]
-        for j in range(i if x < absent else 0):
+        if x >= absent:
+            continue
+        for j in range(i):
             wanted = _length(reference[j, 0] - x, reference[j, 1] - y, reference[j, 2] - z)
+            if wanted > RADIUS:
+                continue
             a, b = traces[i], traces[j]
-            for m in range(traces.shape[2] if wanted <= RADIUS else 0):
+            for m in range(traces.shape[2]):
                 present = a[0, m] + b[0, m] < absent
                 found = _length(a[0, m] - b[0, m], a[1, m] - b[1, m], a[2, m] - b[2, m])
                 met = _thresholds_met(abs(found - wanted)) if present else np.float32(0)

@@ -42,15 +42,12 @@ def alike_ligands(model: Structure, reference: Structure) -> Iterator[tuple[int,
     """
     their_graphs = [model.graph(residue) for residue in model.ligands]
     for row, residue in enumerate(reference.ligands):
-        own, graph = reference.atoms_of(residue), reference.graph(residue)
-        own = own[reference.is_heavy[own]]
+        own, graph = reference.heavy_atoms_of(residue), reference.graph(residue)
         for column, (other, their_graph) in enumerate(zip(model.ligands, their_graphs, strict=True)):
-            theirs = model.atoms_of(other)
-            theirs = theirs[model.is_heavy[theirs]]
+            theirs = model.heavy_atoms_of(other)
             same_name = model.residues[other].name == reference.residues[residue].name
             smaller, larger = sorted((len(own), len(theirs)))
-            # A linked sugar lacks an oxygen that a free one has.
-            if smaller < (_SMALLEST_SHARE * larger if same_name else larger - (larger > 10)):
+            if smaller < _fewest_atoms(larger, same_name):
                 continue
             if len(own) <= len(theirs) and len(found := _placements(graph, their_graph)):
                 yield row, column, [(own, theirs[places]) for places in found]
@@ -61,6 +58,13 @@ def alike_ligands(model: Structure, reference: Structure) -> Iterator[tuple[int,
                 shared = (named >= 0) & (model.elements[named] == reference.elements[own])
                 if shared.sum() == smaller:
                     yield row, column, [(own[shared], named[shared])]
+
+
+def _fewest_atoms(whole: int, same_name: bool) -> float:
+    """With which a ligand can still be the same molecule as one of `whole` atoms."""
+    if same_name:
+        return _SMALLEST_SHARE * whole
+    return whole - 1 if whole > 10 else whole  # a linked sugar lacks an oxygen that a free one has
 
 
 def _placements(part: Graph, whole: Graph) -> Ints:

@@ -84,7 +84,7 @@ def match_residues(model: Structure, reference: Structure) -> Ints:
         chosen = _assign([[match(own, theirs) for theirs in their_parts] for own in own_parts], model, reference)
         for own, theirs in chosen:
             partners[own] = theirs
-        if not chosen or (partners >= 0).sum() in (len(_polymers(each)) for each in (reference, model)):
+        if not chosen or (partners >= 0).sum() == min(len(_polymers(reference)), len(_polymers(model))):
             break
         unused = np.setdiff1d(unused, partners, assume_unique=True)
     return _with_caps(partners, model, reference)
@@ -134,12 +134,6 @@ def _polymers(structure: Structure) -> Ints:
     return np.sort(np.concatenate([structure.amino_acids, structure.nucleotides]))
 
 
-def _centres(structure: Structure) -> Ints:
-    """(R,) Each residue's Cα, or its C4′, or its first atom."""
-    ca, c4 = structure.atoms_named(["CA", "C4'"]).T
-    return np.select([ca >= 0, c4 >= 0], [ca, c4], np.searchsorted(structure.residue_of, np.arange(len(ca))))
-
-
 def _parts(structure: Structure, residues: Ints) -> list[_Part]:
     chain_of, parts = structure.chain_of[residues], []
     for chain in dict.fromkeys(chain_of.tolist()):
@@ -156,14 +150,14 @@ def _assign(options: list[list[Ints]], model: Structure, reference: Structure) -
     """The pairing of chains that matches most residues, and of several such, the one that fits best."""
     possible = [(i, j) for i, row in enumerate(options) for j, match in enumerate(row) if match.size]
     matches = [options[i][j] for i, j in possible]
-    if len(dict(possible)) == len({j for _, j in possible}) == len(possible):
+    if len({i for i, _ in possible}) == len({j for _, j in possible}) == len(possible):  # no chain has a choice
         return matches
     from scipy.optimize import linear_sum_assignment  # slow to import, and only complexes need it
 
     places, sizes = tuple(np.array(possible).T), np.array([match.shape[1] for match in matches])
     spread = np.linspace(0, 1, _LANDMARKS)
     own, theirs = np.stack([match[:, (spread * (match.shape[1] - 1)).astype(int)] for match in matches], axis=1)
-    mobile, target = model.xyz[_centres(model)[theirs]], reference.xyz[_centres(reference)[own]]
+    mobile, target = model.xyz[model.central_atoms[theirs]], reference.xyz[reference.central_atoms[own]]
     index = np.full((len(options), len(options[0])), -1)
     index[places] = np.arange(len(matches))
 

@@ -22,13 +22,10 @@ class Poses:
         self._reference, self._sites = reference, {}
         in_polymer = reference.is_heavy & ~np.isin(reference.residue_of, reference.ligands)
         for row, residue in enumerate(reference.ligands):
-            atoms = reference.atoms_of(residue)
-            atoms = atoms[reference.is_heavy[atoms]]
+            atoms = reference.heavy_atoms_of(residue)
             if len(atoms) > 1 and "C" in reference.elements[atoms]:
-                near = np.any(
-                    [np.linalg.norm(reference.xyz - at, axis=1) < INTERFACE for at in reference.xyz[atoms]], 0
-                )
-                self._sites[row] = np.unique(reference.residue_of[near & in_polymer])
+                near = [np.linalg.norm(reference.xyz - point, axis=1) < INTERFACE for point in reference.xyz[atoms]]
+                self._sites[row] = np.unique(reference.residue_of[np.any(near, axis=0) & in_polymer])
 
     def __len__(self) -> int:
         return len(self._sites)
@@ -56,7 +53,7 @@ class Poses:
             return least, len(ways[0][0])
 
         def mean_square(partners: Ints) -> tuple[int, float]:
-            """After the number of ligands left unpaired, which matters more."""
+            """Minus the number of ligands that are paired, which matters more; and then their mean square."""
             sums = np.full((len(reference.ligands), len(model.ligands)), _UNPAIRED)
             counts = np.zeros(sums.shape, int)
             for row, column in alike:
@@ -72,8 +69,10 @@ class Poses:
 def _least_squares(reference: Structure, atoms: Ints, xyz: Floats) -> float:
     """The sum of squared distances between the reference's `atoms` and (n, 3) `xyz`, under the best naming."""
     squares = ((reference.xyz[atoms, None] - xyz) ** 2).sum(axis=-1)
-    bonds = tuple(map(tuple, reference.bonds.among(atoms).pairs.tolist()))
-    first, *others = symmetries_of(Graph(tuple(reference.elements[atoms].tolist()), bonds)) or [np.zeros((1, 1), int)]
+    symmetries = symmetries_of(Graph.of(reference.elements[atoms], reference.bonds.among(atoms).pairs))
+    if not symmetries:
+        return float(np.trace(squares))
+    first, *others = symmetries
     sums = []
     for row in first:  # given the core's naming, each set of end atoms is independent of the rest
         order = np.arange(len(atoms))

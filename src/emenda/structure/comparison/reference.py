@@ -50,7 +50,8 @@ class Reference:
                 f"{model.name} and {self.structure.name} have different sequences. Give models of the same protein."
             )
         shares, tm_score, rmsd = best_fits(xyz.take(shared, axis=0), self.structure.xyz.take(shared, axis=0), len(ca))
-        gdt_ts, gdt_ha = (25 * sum(some.tolist()) for some in (shares[1:], shares[:-1]))
+        half, one, two, four, eight = shares.tolist()  # within so many Å
+        gdt_ts, gdt_ha = 25 * (one + two + four + eight), 25 * (half + one + two + four)
         pairings = chain_pairings(model, self._whole) if self._interfaces or self._poses else []
         dockq = self._interfaces.dockq(model, pairings) if self._interfaces else None
         ligand_rmsd = self._poses.rmsd(model, pairings) if self._poses else None

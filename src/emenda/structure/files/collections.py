@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 
 def read_models(paths: Iterable[Path]) -> Iterator[Structure | Unreadable]:
+    """The models in files, folders and archives. A bad one does not stop the rest."""
     return parse_models(walk(paths))
 
 
@@ -58,7 +59,9 @@ def each_model(paths: AnyPath | Iterable[AnyPath], function: Callable[[Structure
             if model.name in names:
                 raise
             faults.append(error)
+    if faults and not found:
+        raise faults[0]
     if not found:
-        raise faults[0] if faults else InputError(f"There is no model in {' '.join(names)}. Give structure files.")
+        raise InputError(f"There is no model in {' '.join(map(str, named))}. Give structure files.")
     for fault in faults:
         note(f"Left out: {fault}")

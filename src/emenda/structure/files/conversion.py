@@ -9,7 +9,7 @@ from dataclasses import replace
 import gemmi
 import numpy as np
 
-from emenda.arrays import Floats, Ints
+from emenda.arrays import Flags, Floats, Ints
 from emenda.structure.chemistry.amino_acids import AMINO_ACIDS
 from emenda.structure.chemistry.connectivity import metal_sites
 from emenda.structure.chemistry.templates import NUCLEOTIDES
@@ -28,14 +28,14 @@ def as_written(structure: Structure) -> Structure:
     for _, own in itertools.groupby(polymers, kept.chain_of.__getitem__):
         residues = [kept.residues[index] for index in own]
         remaining = iter(sequences.get(residues[0].chain, ()))
-        if not all(residue.name in remaining for residue in residues):
+        if not all(residue.name in remaining for residue in residues):  # each search goes on from the last find
             sequences.pop(residues[0].chain, None)
     return replace(kept, sequences=sequences)
 
 
-def is_hetero(residue_name: str) -> bool:
-    """Whether its atoms are HETATM records."""
-    return residue_name not in AMINO_ACIDS and residue_name not in NUCLEOTIDES
+def is_hetero(structure: Structure) -> Flags:
+    """(R,) Whether each residue's atoms are HETATM records."""
+    return ~np.isin(structure.residue_names, [*AMINO_ACIDS, *NUCLEOTIDES])
 
 
 def unused_chain_names(taken: Collection[str]) -> Iterator[str]:
@@ -63,10 +63,10 @@ def to_gemmi(structure: Structure, occupancies: Floats | None = None) -> gemmi.S
 
 def _residues(structure: Structure, occupancies: Floats) -> list[gemmi.Residue]:
     residues = []
-    for own in structure.residues:
+    for own, hetero in zip(structure.residues, is_hetero(structure), strict=True):
         residue = gemmi.Residue()
         residue.name, residue.seqid = own.name, gemmi.SeqId(own.number, own.insertion or " ")
-        residue.het_flag = "H" if is_hetero(own.name) else "A"
+        residue.het_flag = "H" if hetero else "A"
         residues.append(residue)
     columns = (structure.residue_of, structure.atom_names, structure.elements, structure.charges, structure.xyz)
     for index, name, element, charge, xyz in zip(*(column.tolist() for column in columns), strict=True):
@@ -104,7 +104,7 @@ def _connections(structure: Structure) -> Iterator[gemmi.Connection]:
     """As the PDB lists them: links, the backbone bonds of unusual residues, and metal sites."""
     pairs = structure.bonds.pairs
     across = pairs[np.ptp(structure.residue_of[pairs], axis=1) > 0]
-    unusual = np.array([is_hetero(residue.name) for residue in structure.residues])[structure.residue_of]
+    unusual = is_hetero(structure)[structure.residue_of]
     covalent = np.unique(np.concatenate([structure.links, across[unusual[across].any(axis=1)]]), axis=0)
     is_bridge = (structure.atom_names[covalent] == "SG").all(axis=1)
     kinds: list[tuple[gemmi.ConnectionType, Ints]] = [

@@ -18,7 +18,7 @@ from emenda.structure.files.residues import AtomLabel, Content, content_of, deco
 from emenda.structure.model import Residue, Structure
 
 MAX_RESIDUES = 20_000
-_MOST_RUNS = 10 * MAX_RESIDUES
+_MOST_RUNS = 10 * MAX_RESIDUES  # of consecutive lines that belong to one residue
 _HYBRID_36_ZERO = int("A000", 36) - 10_000
 
 _CA_STEP_LIMIT = 4.3  # Å
@@ -43,7 +43,7 @@ class Layout:
     links: Ints
     """(2, 2, R - 1) The C (or O3′) and Cα before each possible link, and the N (or P) and Cα after."""
     limits: Floats
-    """(2, R - 1) The C-N and the Cα-Cα distance, under either of which there is a bond."""
+    """(2, R - 1) The C-N and the Cα-Cα distance, under either of which there is a bond; 0 if it has no say."""
 
     def bonded(self, xyz: Floats) -> Flags:
         """Whether each residue but the last lies as if its backbone were joined to the next."""
@@ -82,6 +82,7 @@ def has_altlocs(records: Records) -> bool:
 
 
 def lay_out(records: Records, name: str) -> Layout:
+    """From the labels and occupancies alone, so that it serves every model that has the same."""
     found, notes = _find_residues(records, name)
     if not any(each.residue.name in AMINO_ACIDS for each in found):
         raise InputError(f"{name} has no amino acid with a Cα atom. Give a protein, with names in the PDB's columns.")
@@ -111,8 +112,8 @@ def lay_out(records: Records, name: str) -> Layout:
     has_ends, surely_next = (tails[:-1] >= 0) & (heads[1:] >= 0), consecutive & ~parted
     may_stretch = surely_next & (template.atom_names[heads[1:]] == "P")
     bond_limit = np.where(may_stretch, _STRETCHED_PHOSPHODIESTER_LIMIT, BACKBONE_BOND_LIMIT)
-    step_limit = np.where(surely_next, _STRETCHED_CA_STEP_LIMIT, _CA_STEP_LIMIT * ~has_ends)
-    limits = np.array([bond_limit * has_ends, step_limit * (has_ca[1:] & has_ca[:-1])])
+    step_limit = np.where(surely_next, _STRETCHED_CA_STEP_LIMIT, np.where(has_ends, 0, _CA_STEP_LIMIT))
+    limits = np.array([np.where(has_ends, bond_limit, 0), np.where(has_ca[1:] & has_ca[:-1], step_limit, 0)])
     rows = np.array(list(itertools.chain(*rows_of)))
     return Layout(template, rows, centres, has_ca, new_chain, parted, links, limits)
 
@@ -189,6 +190,7 @@ def _are_ions(group: _Group) -> bool:
 
 
 def _keys(group: _Group) -> set[tuple[bytes, bytes]]:
+    """The name and the alternative location of each atom."""
     return set(itertools.zip_longest((atom[0] for atom in group.atoms), group.altlocs))
 
 

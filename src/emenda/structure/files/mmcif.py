@@ -43,9 +43,12 @@ def mmcif_text(structure: Structure, confidence: Floats | None = None) -> str:
 def _with_distinct_chains(structure: Structure) -> Structure:
     """mmCIF has no TER, so a chain that repeats the name and a number of another takes an unused name."""
     unused = unused_chain_names({residue.chain for residue in structure.residues})
-    first_chain: dict[tuple, int] = {}
     chains = list(zip(structure.chain_of.tolist(), structure.residues, strict=True))
-    repeats = {chain for chain, residue in chains if first_chain.setdefault(residue[:3], chain) != chain}
+    first_chain: dict[tuple[str, int, str], int] = {}
+    repeats = set()
+    for chain, own in chains:
+        if first_chain.setdefault((own.chain, own.number, own.insertion), chain) != chain:
+            repeats.add(chain)
     names = dict(zip(sorted(repeats), unused, strict=False))
     return replace(structure, residues=tuple(own._replace(chain=names.get(chain, own.chain)) for chain, own in chains))
 

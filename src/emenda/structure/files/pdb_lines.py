@@ -1,6 +1,7 @@
 """PDB text, cut by column.
 
 gemmi is not used for this: it stops at the first END, reads ******** as 0, and merges residues that share a number.
+Indices are cast to `np.uintp`, which spares Numba its check for negative ones.
 """
 
 import numpy as np
@@ -22,6 +23,7 @@ Every byte has a field, or copies of equal labels would differ in their bytes.
 _ATOM, _HETATM, _MODEL, _CRYST1, _END, _TER = (
     int.from_bytes(word, "little") for word in (b"ATOM", b"HETA", b"MODE", b"CRYS", b"END", b"TER")
 )
+_THREE_LETTERS = 0xFFFFFF  # the mask for the first three of such a word
 _SPACE, _NEWLINE, _RETURN, _ZERO, _NINE, _POINT, _MINUS, _PLUS, _HASH, _LOWER_A, _LOWER_Z = b" \n\r09.-+#az"
 _LAST_COORDINATE_COLUMN = 54
 _NUMBER_COLUMNS = np.array([30, 38, 46, 54, 60, 66])  # the edges of x, y, z, occupancy and B factor
@@ -43,7 +45,7 @@ def scan_model(text: Text, at: int, most: int) -> tuple[Text, Floats, int, int, 
 
 @kernel(fastmath=False)
 def _scan(text: Text, most: int, labels: Text, values: Floats, places: Ints) -> int:
-    """Reads on from the first of the three `places`, which it fills. Gives the number of atoms."""
+    """Reads on from `places[0]`, fills the three `places` that `scan_model` returns, and gives the number of atoms."""
     at, count, piece = places[0], 0, 0
     while at < len(text) and count < most:
         end = _end_of_line(text, at)
@@ -55,9 +57,9 @@ def _scan(text: Text, most: int, labels: Text, values: Floats, places: Ints) -> 
             if places[2] < 0 and not (is_whole and _read_atom(text, at, end, piece, labels[count], values[count])):
                 places[2] = at
             count += 1
-        elif count and (word == _MODEL or word & 0xFFFFFF == _END):
+        elif count and (word == _MODEL or word & _THREE_LETTERS == _END):
             break
-        elif count and word & 0xFFFFFF == _TER:
+        elif count and word & _THREE_LETTERS == _TER:
             piece += 1
         elif word == _CRYST1:
             places[1] = at
@@ -80,7 +82,7 @@ def _end_of_line(text: Text, at: int) -> int:
 
 @kernel_part
 def _read_atom(text: Text, at: int, end: int, piece: int, label: Text, values: Floats) -> bool:
-    """Whether the line has three coordinates."""
+    """Fills `label`, as `LABELS` lays it out, and the five `values`. Tells whether the line has three coordinates."""
     for column in range(16):
         label[column] = text[np.uintp(at + 12 + column)] if column < 15 else _SPACE
     for column in range(8):
@@ -103,7 +105,7 @@ def _word(text: Text, at: int, end: int) -> int:
 
 @kernel_part
 def _is_letter(character: int) -> bool:
-    return _LOWER_A <= character | _SPACE <= _LOWER_Z
+    return _LOWER_A <= character | _SPACE <= _LOWER_Z  # that bit turns a capital into a small letter
 
 
 @kernel_part
@@ -126,7 +128,7 @@ def _number(text: Text, at: int, end: int) -> float:
     if at >= end:
         return np.nan
     sign = -1 if text[np.uintp(at)] == _MINUS else 1
-    at += text[np.uintp(at)] == _MINUS or text[np.uintp(at)] == _PLUS
+    at += 1 if text[np.uintp(at)] in (_MINUS, _PLUS) else 0
     digits, whole, scale = 0, np.int64(0), 0
     for place in range(at, end):
         character = np.int64(text[np.uintp(place)])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import gemmi
 import numpy as np
 
-from emenda.arrays import Floats
+from emenda.arrays import Flags, Floats
 from emenda.errors import InputError
 from emenda.structure.files.header import Header, mmcif_header, pdb_header
 from emenda.structure.files.pdb_lines import LABELS, scan_model
@@ -16,11 +16,12 @@ MAX_ATOMS = 2_000_000
 """In one model, with its water and hydrogens."""
 MAX_MMCIF_BYTES = 128 * 2**20
 """gemmi needs fifteen times a file's size in memory."""
+SMALLEST_BOX = 15.0
+"""In Å. Files with no box often give a dummy one."""
 
 _MMCIF = re.compile(rb"[\r\n][ \t]*_atom_site\.")
 _LINE = re.compile(rb"[^\r\n]{0,80}")
 _CHARGE_LABELS = np.array([f"{abs(charge)}{'-' if charge < 0 else '+'}" for charge in range(-9, 10)], "S2")
-_SMALLEST_BOX = 15.0  # Å; files with no box often give a dummy one
 
 
 class Records(NamedTuple):
@@ -34,6 +35,11 @@ class Records(NamedTuple):
     box: Floats | None
     """The vectors of a simulation's periodic box, as rows."""
     header: Header
+
+    def subset(self, keep: Flags) -> "Records":
+        return Records(
+            self.labels[keep], self.xyz[keep], self.occupancy[keep], self.b_factor[keep], self.box, self.header
+        )
 
 
 class Fault(NamedTuple):
@@ -82,9 +88,9 @@ def _pdb_box(line: str) -> Floats | None:
 
 def _box(cell: gemmi.UnitCell, space_group: str) -> Floats | None:
     """Simulations write the space group P 1, or none."""
-    if space_group.replace(" ", "") not in ("", "P1") or not min(cell.a, cell.b, cell.c) > _SMALLEST_BOX:
+    if space_group.replace(" ", "") not in ("", "P1") or not min(cell.a, cell.b, cell.c) > SMALLEST_BOX:
         return None
-    return np.array(cell.orth.mat.tolist()).T if _SMALLEST_BOX**3 / 2 < cell.volume < np.inf else None
+    return np.array(cell.orth.mat.tolist()).T if SMALLEST_BOX**3 / 2 < cell.volume < np.inf else None
 
 
 def _mmcif(text: bytes, name: str) -> Iterator[Records | Fault]:

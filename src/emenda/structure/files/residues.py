@@ -1,13 +1,12 @@
 """Which of a residue's atoms in a file are kept, in what order, and as which elements."""
 
 import re
-from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
 from emenda.structure.chemistry.amino_acids import AMINO_ACIDS
 from emenda.structure.chemistry.elements import SYMBOLS, element_of
-from emenda.structure.chemistry.names import IONS, is_hydrogen, standard_atom, standard_residue
+from emenda.structure.chemistry.names import IONS, is_hydrogen, numbered_by_element, standard_atom, standard_residue
 from emenda.structure.chemistry.templates import TEMPLATES
 
 _CHARGE = re.compile(r"(\d)([-+])")
@@ -82,9 +81,5 @@ def _uniquely_named(atoms: list[KeptAtom]) -> list[KeptAtom]:
     """Programs that convert a drawing of a ligand often name every carbon C."""
     if len({atom.name for atom in atoms}) == len(atoms):
         return atoms
-    counts: Counter[str] = Counter()
-    renamed = []
-    for atom in atoms:
-        counts[atom.element] += 1
-        renamed.append(atom._replace(name=f"{atom.element.upper()}{counts[atom.element]}"))
-    return renamed
+    names = numbered_by_element(atom.element for atom in atoms)
+    return [atom._replace(name=name) for atom, name in zip(atoms, names, strict=True)]

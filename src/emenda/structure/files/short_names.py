@@ -1,12 +1,12 @@
 """Names that fit the columns of a PDB file, in place of those that do not."""
 
 import itertools
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from emenda.arrays import Names
+from emenda.structure.chemistry.names import numbered_by_element
 from emenda.structure.files.conversion import unused_chain_names
 from emenda.structure.model import Structure
 
@@ -58,15 +58,6 @@ def _atom_names(structure: Structure) -> Names:
         atoms = structure.atoms_of(residue)
         stems = [name.partition("_")[0] for name in names[atoms]]
         if len(set(stems)) < len(stems) or not all(stem and _fits(stem, _ATOM_WIDTH) for stem in stems):
-            stems = _numbered(structure.elements[atoms].tolist())
+            stems = numbered_by_element(structure.elements[atoms].tolist())
         names[atoms] = stems
     return names.astype(str)
-
-
-def _numbered(elements: list[str]) -> list[str]:
-    counts: Counter[str] = Counter()
-    names = []
-    for element in elements:
-        counts[element] += 1
-        names.append(f"{element.upper()}{counts[element]}")
-    return names

@@ -21,6 +21,7 @@ MAX_ARCHIVE_BYTES = 8 * 2**30
 MAX_FILES = 50_000
 
 _PIECE = 2**16
+_GZIP_MAGIC = b"\x1f\x8b"
 
 AnyPath = str | os.PathLike[str]
 File = tuple[str, bytes | InputError]
@@ -156,7 +157,7 @@ def _members(path: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
 
 
 def _content(stream: IO[bytes], name: str) -> bytes:
-    compressed = stream.read(2) == b"\x1f\x8b"
+    compressed = stream.read(2) == _GZIP_MAGIC
     stream.seek(0)
     source = gzip.open(stream) if compressed else stream  # noqa: SIM115
     pieces: list[bytes] = []

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from emenda.arrays import Floats
 from emenda.structure.files.records import Fault, Records
 
 _CUBE, _MOST_OVERLAP = 2.0, 0.005  # Å, and the share of a part's atoms that may lie in a cube with another's
 _TOUCHING = 5.0  # Å
 _MOST_SUBUNITS = 60
+_PIECES_EACH = 2**16  # more than the TER lines of any subunit
 
 
 def is_parted_by_end_alone(text: bytes) -> bool:
+    """Whether nothing but END lines could divide it: it has no MODEL, and is no mmCIF."""
     return not any(mark in text for mark in (b"\nMODEL", b"\nENDMDL", b"_atom_site."))
 
 
@@ -28,9 +31,19 @@ def joined_if_subunits(parts: Iterator[Records | Fault]) -> Iterator[Records | F
     if not all(_touches(part, subunits[:at] + subunits[at + 1 :]) for at, part in enumerate(subunits)):
         yield from subunits
         return
-    columns = [np.concatenate(column) for column in zip(*(part[:4] for part in subunits), strict=True)]
-    columns[0]["piece"] += np.repeat(np.arange(len(subunits)) << 16, [len(part.xyz) for part in subunits])
-    yield Records._make([*columns, subunits[0].box, subunits[0].header])
+    yield _joined(subunits)
+
+
+def _joined(subunits: list[Records]) -> Records:
+    """Each is parted from the next as if by TER."""
+    labels = np.concatenate([part.labels for part in subunits])
+    labels["piece"] += np.repeat(_PIECES_EACH * np.arange(len(subunits)), [len(part.xyz) for part in subunits])
+    return subunits[0]._replace(
+        labels=labels,
+        xyz=np.concatenate([part.xyz for part in subunits]),
+        occupancy=np.concatenate([part.occupancy for part in subunits]),
+        b_factor=np.concatenate([part.b_factor for part in subunits]),
+    )
 
 
 def _touches(part: Records, others: list[Records]) -> bool:
@@ -42,5 +55,9 @@ def _touches(part: Records, others: list[Records]) -> bool:
 def _overlap(part: Records, others: list[Records]) -> float:
     if not others:
         return 0.0
-    own, theirs = (np.floor(xyz / _CUBE) @ (1, 2**16, 2**32) for xyz in (part.xyz, np.vstack([o.xyz for o in others])))
-    return float(np.isin(own, theirs).mean())
+    return float(np.isin(_cubes(part.xyz), _cubes(np.vstack([other.xyz for other in others]))).mean())
+
+
+def _cubes(xyz: Floats) -> Floats:
+    """For each atom, one number for the cube in which it lies."""
+    return np.floor(xyz / _CUBE) @ (1, 2**16, 2**32)

@@ -84,19 +84,21 @@ class IdealGeometry:
     """The distances from metals to the atoms that hold them, which no force field of point charges would keep."""
 
     def faults(self, xyz: Floats) -> Faults:
+        """Where (N, 3) `xyz` is not sound."""
         close = KDTree(xyz).query_pairs(CLASH_DISTANCE, output_type="ndarray")
         coordinated = self.structure.is_metal[close].any(axis=1) & (measure(xyz, close) > _SHORTEST_COORDINATION - 0.2)
         stretch = np.abs(measure(xyz, self.lengths.atoms) - self.lengths.values)
-        twisted = np.abs(measure(xyz, self.omegas)) < np.pi / 2
+        is_cis = np.abs(measure(xyz, self.omegas)) < np.pi / 2
         return Faults(
             clashes=close[~self.structure.bonds.are_within(2, close) & ~coordinated],
             bad_bonds=self.lengths.atoms[stretch > BOND_TOLERANCE],
             bent_rings=np.array([ring[0] for ring in self.rings if _pucker(xyz[ring]) > RING_TOLERANCE], int),
             inverted_centres=self.inverted_centres(xyz),
-            new_cis_peptides=self.omegas[twisted & ~self.cis, 1:3],
+            new_cis_peptides=self.omegas[is_cis & ~self.cis, 1:3],
         )
 
     def inverted_centres(self, xyz: Floats) -> Ints:
+        """The pyramidal atoms that have the other hand in `xyz`."""
         atoms, ideal = self.centres
         return atoms[(np.abs(ideal) > _FLAT_LIMIT) & (measure(xyz, atoms) * ideal <= 0), 0]
 
@@ -113,6 +115,7 @@ def ideal_geometry(structure: Structure) -> IdealGeometry:
     ideal, rings = _ideal_amino_acids(structure)
 
     def measures(atoms: Ints, across: dict | None = None, default: float = 0.0, scale: float = 1.0) -> Measures:
+        """Those that span residues take `scale` times their value in `across`, or else times `default`."""
         values = measure(ideal, atoms)
         crossing = np.ptp(structure.residue_of[atoms], axis=1) > 0
         names = structure.atom_names[atoms[crossing]].tolist()

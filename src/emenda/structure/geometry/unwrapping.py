@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from emenda.arrays import Floats, Ints
+from emenda.arrays import Flags, Floats, Ints
+from emenda.structure.chemistry.connectivity import BACKBONE_BOND_LIMIT
 from emenda.structure.geometry.vectors import lengths
 from emenda.structure.model import Structure
 
 # In Å.
-_BACKBONE_BOND = 2.0
 _CA_STEP = (2.5, 4.3)
 _OTHER_STEP = 8.5  # between residues whose backbones are incomplete, or coarse-grained
 _RESIDUE_REACH = 9.0
@@ -40,9 +40,7 @@ class Unwrapping:
         Unless the box `is_certain`, atoms move only on evidence, so that a box which means nothing does no harm.
         """
         starts = np.searchsorted(structure.residue_of, np.arange(len(structure.residues)))
-        ca, sugar = structure.atoms_named(["CA", "C4'"]).T
-        centres = np.where(ca >= 0, ca, np.where(sugar >= 0, sugar, starts))
-        joined = _joined(structure, centres, xyz, box)
+        centres, joined = structure.central_atoms, _joined(structure, xyz, box)
         leaders = centres[structure.residue_of]
         leaders[centres[1:][joined]] = centres[:-1][joined]
         # In each residue, the centre moves first.
@@ -71,21 +69,26 @@ def made_whole(structure: Structure, xyz: Floats, box: Floats) -> Floats:
     return xyz + (cells - moves[counts.argmax()]) @ box
 
 
-def _joined(structure: Structure, centres: Ints, xyz: Floats, box: Floats | None) -> np.ndarray:
+def _joined(structure: Structure, xyz: Floats, box: Floats | None) -> Flags:
     """(R - 1,) Whether each residue is bonded to the next, perhaps through a wall of the box."""
 
     def distances(first: Ints, second: Ints) -> Floats:
         steps = xyz[second] - xyz[first]
         return lengths(steps if box is None else steps - np.rint(steps @ np.linalg.inv(box)) @ box)
 
-    heads, tails = structure.backbone_ends
+    centres, (heads, tails) = structure.central_atoms, structure.backbone_ends
     has_ends, has_ca = (tails[:-1] >= 0) & (heads[1:] >= 0), structure.atoms_named("CA") >= 0
-    steps, is_group = distances(centres[:-1], centres[1:]), np.bincount(structure.residue_of) > 1
+    steps, has_several_atoms = distances(centres[:-1], centres[1:]), np.bincount(structure.residue_of) > 1
     is_next = np.isin(np.diff([each.number for each in structure.residues]), (0, 1))
     return np.select(
         [has_ends, has_ca[:-1] & has_ca[1:]],
-        [distances(tails[:-1], heads[1:]) < _BACKBONE_BOND, (steps > _CA_STEP[0]) & (steps < _CA_STEP[1])],
-        (steps < _OTHER_STEP) & is_group[:-1] & is_group[1:] & is_next & (tails[:-1] < 0) & (heads[1:] < 0),
+        [distances(tails[:-1], heads[1:]) < BACKBONE_BOND_LIMIT, (steps > _CA_STEP[0]) & (steps < _CA_STEP[1])],
+        (steps < _OTHER_STEP)
+        & has_several_atoms[:-1]
+        & has_several_atoms[1:]
+        & is_next
+        & (tails[:-1] < 0)
+        & (heads[1:] < 0),
     )
 
 
@@ -128,11 +131,8 @@ def _gather(xyz: Floats, boxes: Floats, starts: Ints, stride: int, reach: float)
     contacts = np.full((count, 3), -1)
     for f in range(len(xyz)):
         frame, box = xyz[f], boxes[f]
-        is_placed, searched, squares = (
-            np.zeros(count, np.bool_),
-            np.zeros((count, count), np.bool_),
-            np.full(count, np.inf),
-        )
+        is_placed, searched = np.zeros(count, np.bool_), np.zeros((count, count), np.bool_)
+        squares = np.full(count, np.inf)  # from each piece to a placed one; -1 if they touch as they lie
         is_placed[largest] = True
         for _ in range(count - 1):
             chosen = -1

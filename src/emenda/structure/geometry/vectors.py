@@ -33,6 +33,7 @@ def dihedral_components(first: Any, second: Any, third: Any) -> tuple[Any, Any]:
 
 
 def wrapped(radians: Floats) -> Floats:
+    """The same angles, from -π to π."""
     return (radians + np.pi) % (2 * np.pi) - np.pi
 
 

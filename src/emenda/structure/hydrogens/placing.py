@@ -60,8 +60,9 @@ class HydrogenPlacer:
                     self._rotors.append((slice(len(atoms), len(atoms) + len(hydrogens)), np.radians(group.turns)))
                 reference = heavy[-1] if parent in backwards else self._reference(parent)
                 length = _LENGTHS.get(self._elements[parent], _OTHER_LENGTH)
+                spokes = [*heavy, parent, parent, parent][:3]  # the parent fills the places of absent neighbours
                 for hydrogen, bend, twist in zip(hydrogens, group.bends, group.twists, strict=False):
-                    atoms.append([hydrogen, parent, reference, *[*heavy, parent, parent, parent][:3]])
+                    atoms.append([hydrogen, parent, reference, *spokes])
                     shapes.append([length, math.radians(bend), math.radians(twist)])
         table = np.array(atoms, int).reshape(-1, 6)
         self._hydrogens, self._parents, self._references = table.T[:3]
@@ -105,7 +106,7 @@ class HydrogenPlacer:
             eclipsing = _ECLIPSING * (1 - np.cos(3 * turns)) if len(turns) > 2 else 0
             choices.append((self._hydrogens[rows], self._places(xyz, rows, turns), others, eclipsing))
         for hydrogens, *_ in choices:
-            xyz[hydrogens] += 10 * REACH
+            xyz[hydrogens] += 10 * REACH  # out of the way until their turn
         for hydrogens, places, others, eclipsing in choices * _SWEEPS:
             costs = self._surroundings.cost(places, xyz, others).sum(axis=1) + eclipsing
             xyz[hydrogens] = places[np.argmin(costs.round(6))]

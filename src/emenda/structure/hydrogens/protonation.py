@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from emenda.arrays import Flags, Ints
 from emenda.structure.chemistry.connectivity import metal_sites
+from emenda.structure.chemistry.elements import USUAL_METAL_CHARGE
 from emenda.structure.geometry.vectors import measure, unit
 from emenda.structure.hydrogens.surroundings import REACH, Surroundings
 from emenda.structure.hydrogens.valence import hydrogen_counts
@@ -33,10 +34,8 @@ def protonated(structure: Structure, forms: Sequence[str | None] = ()) -> Struct
     # Magnesium and calcium take a proton from nothing but their own cofactor's ring.
     is_strong = ~np.isin(structure.elements[sites[:, 0]], _HARD_METALS) | (np.ptp(structure.residue_of[sites], 1) == 0)
     held, firmly_held = (np.isin(np.arange(len(structure.xyz)), atoms) for atoms in (sites[:, 1], sites[is_strong, 1]))
-    # A metal whose charge nothing has stated takes the commonest.
-    structure = replace(
-        structure, charges=np.where(structure.is_metal & (structure.charges == 0), 2, structure.charges)
-    )
+    is_unstated = structure.is_metal & (structure.charges == 0)
+    structure = replace(structure, charges=np.where(is_unstated, USUAL_METAL_CHARGE, structure.charges))
     if len(forms):
         given = np.array([str(form) for form in forms])
         structure = _with_histidines(_with_usual_charges(structure, given, np.zeros_like(held)), given)
@@ -121,5 +120,6 @@ def _nearest_ring_nitrogens(structure: Structure, sites: Ints) -> Ints:
     """Without the further nitrogen of a histidine that has both near one metal."""
     sites = sites[np.argsort(measure(structure.xyz, sites))]
     in_ring = np.isin(structure.atom_names[sites[:, 1]], ["ND1", "NE2"]) & structure.is_protein[sites[:, 1]]
+    # A ring's two nitrogens get one number, which no atom has.
     donors = np.where(in_ring, -1 - structure.residue_of[sites[:, 1]], sites[:, 1])
     return sites[np.unique(np.column_stack([sites[:, 0], donors]), axis=0, return_index=True)[1]]
