@@ -183,7 +183,8 @@ def test_a_sugar_is_linked_where_it_touches_but_a_clash_is_no_link():
 def test_a_bent_ligand_is_mended_with_its_handedness_kept():
     start = complex_of(DRUG)
     noise = np.random.default_rng(0).normal(0, 0.1, start.xyz.shape) * ~start.is_protein[:, None]
-    repaired = repair(start.moved(start.xyz + noise), smiles=[("LIG", DRUG)])
+    repaired = repair(start.moved(start.xyz + noise), smiles=[("LIG", DRUG.replace("@", "@@"))])
+    assert sum("contradicts its SMILES at C1." in line for line in repaired.notes) == 1
     assert len(repaired.faults.bad_bonds) > 3 and repaired.ideal.faults(repaired.structure.xyz).sound
     assert smiles_of(repaired.structure) == Chem.CanonSmiles(DRUG)
 
