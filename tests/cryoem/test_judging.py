@@ -9,7 +9,7 @@ from scipy import ndimage
 import emenda
 from emenda.cryoem.agreement import correlations, q_scores
 from emenda.cryoem.halves import check_halves, halves_about
-from emenda.cryoem.maps import read_map, read_reconstruction, write_map
+from emenda.cryoem.maps import read_reconstruction, write_map
 from emenda.cryoem.simulated import simulated_map
 from emenda.cryoem.spectra import estimate_resolution, half_map_resolution
 from emenda.errors import InputError
@@ -96,7 +96,8 @@ def test_an_undocked_start_is_refined_judged_and_reported(cli, tmp_path):
     assert results.map.half_maps.work > results.map.half_maps.free > 0.6
     assert results.models[0].mean_confidence > 80  # with no pLDDT and no ensemble
     rows = list(csv.DictReader((out / "residues.csv").read_text().splitlines()))
-    expected = q_scores(read_map(tmp_path / "full.mrc", results.map.resolution, model.xyz), model).by_residue
+    density = read_reconstruction(tmp_path / "full.mrc").around(model.xyz, results.map.resolution)
+    expected = q_scores(density, model).by_residue
     assert [float(row["q_score"]) for row in rows] == pytest.approx(expected, abs=0.04)
     assert [float(row["confidence"]) for row in rows] == pytest.approx(model.b_factors, abs=0.06)
     assert "was not docked" in (out / "report.html").read_text("utf-8")

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 import emenda
 from emenda.cryoem.correlation import Correlation
 from emenda.cryoem.fitting import grid_energies, rigid_fit
-from emenda.cryoem.maps import read_map, write_map
+from emenda.cryoem.maps import read_reconstruction, write_map
 from emenda.cryoem.simulated import simulated_map
 from emenda.errors import InputError
 from emenda.simulation.engine import Dynamics, Snapshot
@@ -22,6 +22,10 @@ from emenda.workflows.refine.docking import read_maps
 from emenda.workflows.refine.settings import RefineSettings
 
 NATIVE = villin()
+
+
+def read_map(path, resolution, xyz):
+    return read_reconstruction(path).around(xyz, resolution)
 
 
 def write_mrc(path, xyz, resolution=4, order=(1, 2, 3), by_origin=True, voxel=(1.0, 1.1, 0.9)):

@@ -23,7 +23,8 @@ _POINTS_PER_RESOLUTION = 3.5
 _FINEST_SPACING = 0.6  # Å
 _MOST_POINTS = 220**3
 _SAMPLE_SIZE = 10**6
-_ORIGIN_WORDS = (50, 51, 52)
+# Words of the header, for x, y and z or for columns, rows and sections.
+_SIZE_WORDS, _START_WORDS, _SAMPLING_WORDS, _ORIGIN_WORDS = (1, 2, 3), (5, 6, 7), (8, 9, 10), (50, 51, 52)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class DensityMap:
         return SIGMA_PER_RESOLUTION * self.resolution
 
     def at(self, xyz: Floats) -> Floats:
+        """(N,) The values at (N, 3) points, by trilinear interpolation."""
         return ndimage.map_coordinates(self.values, ((xyz - self.origin) / self.spacing).T, order=1)
 
     def box(self, xyz: Floats, margin: float) -> tuple[slice, ...]:
@@ -49,6 +51,7 @@ class DensityMap:
         return tuple(map(slice, low, high))
 
     def cropped(self, xyz: Floats, margin: float) -> "DensityMap":
+        """To the nodes that `box` gives."""
         box = self.box(xyz, margin)
         origin = self.origin + self.spacing * np.array([side.start for side in box])
         return DensityMap(self.values[box], origin, self.spacing, self.resolution)
@@ -161,11 +164,6 @@ def read_reconstruction(path: Path) -> Reconstruction:
     return Reconstruction(path, values, to_space, origin)
 
 
-def read_map(path: Path, resolution: float, around: Floats) -> DensityMap:
-    """The part of a map about (N, 3) atoms, with the solvent's level as zero."""
-    return read_reconstruction(path).around(around, resolution)
-
-
 def write_map(density: DensityMap, path: Path) -> None:
     """As an MRC file."""
     a, b, c = density.spacing * np.array(density.values.shape)
@@ -186,7 +184,8 @@ def _read(path: Path) -> tuple[Floats, Floats, Floats]:
         _refuse_huge(path)
         stored = gemmi.read_ccp4_map(str(path))
         stored.setup(0, gemmi.MapSetup.ReorderOnly)
-        first, sampling = (np.array([stored.header_i32(word + axis) for axis in range(3)]) for word in (5, 8))
+        first = np.array([stored.header_i32(word) for word in _START_WORDS])
+        sampling = np.array([stored.header_i32(word) for word in _SAMPLING_WORDS])
         if not stored.grid.unit_cell.is_crystal() or (sampling <= 0).any():
             raise ValueError("its header gives no voxel size")
         to_space = np.array(stored.grid.unit_cell.orth.mat.tolist()) / sampling
@@ -211,7 +210,7 @@ def _read(path: Path) -> tuple[Floats, Floats, Floats]:
 def _refuse_huge(path: Path) -> None:
     """From the header alone, before any room is taken for the values."""
     header = gemmi.read_ccp4_header(str(path))
-    if math.prod(abs(header.header_i32(word)) for word in (1, 2, 3)) > MAX_VOXELS:
+    if math.prod(abs(header.header_i32(word)) for word in _SIZE_WORDS) > MAX_VOXELS:
         raise ValueError("its header gives more than 1024³ voxels")
 
 

@@ -11,19 +11,15 @@ from emenda.tempering.ensemble import TemperatureRange, Window, to_beta
 _END_SHARE = 0.05  # of the range, which counts as its end
 
 
-def crossings(temperatures: Floats, span: TemperatureRange) -> int:
-    """How often a walk went from one end of the range to the other. A round trip is two.
-
-    >>> crossings(np.array([293, 400, 499, 450, 498, 300, 350]), TemperatureRange())
-    2
-    """
-    return len(ends_visited(temperatures, span)[1:])
-
-
 def ends_visited(temperatures: Floats, span: TemperatureRange) -> Floats:
-    """The ends of the range that a walk came to, in order, each given once for as long as it stayed the last."""
+    """The ends of the range that a walk came to, in order, without repeats. Each after the first is a crossing.
+
+    >>> ends_visited(np.array([293, 400, 499, 450, 498, 300, 350]), TemperatureRange()).tolist()
+    [293.0, 500.0, 293.0]
+    """
     place = (temperatures - span.coldest) / (span.hottest - span.coldest)
-    ends = np.where(place > 0.5, span.hottest, span.coldest)[(place < _END_SHARE) | (place > 1 - _END_SHARE)]
+    is_at_end = (place < _END_SHARE) | (place > 1 - _END_SHARE)
+    ends = np.where(place[is_at_end] > 0.5, span.hottest, span.coldest)
     return ends[np.diff(ends, prepend=0) != 0]
 
 
