@@ -1,1 +1,1 @@
-"""Everything that touches OpenMM: repair, systems, forces, stepping and relaxation."""
+"""Repair and relaxation of models, force-field systems, and dynamics on OpenMM or on Emenda's own CPU engine."""

@@ -47,6 +47,7 @@ def forget_engine() -> None:
 
 @lru_cache(maxsize=1)
 def _kept_engine(settings: EngineSettings, written: int) -> Engine:
+    """`written` is only a key of the cache, so that a system's file is read again if it has changed."""
     system = load_system(settings.system_file)
     if settings.barostat_temperature is not None:
         system.addForce(openmm.MonteCarloBarostat(1 * unit.bar, settings.barostat_temperature, _STEPS_PER_VOLUME_MOVE))

@@ -15,6 +15,7 @@ from emenda.units import ANGSTROM_PER_NM
 STRENGTH = "strength"
 """The context's parameter λ, which scales every term."""
 TETHER, DENSITY = "tether", "density"
+"""The parameters that scale `tether_force` and `grid_force`."""
 SOLUTE_SCALE, SOLUTE_CHARGE = "solute_scale", "solute_charge"
 """The parameters with which `heating` weakens the solute."""
 
@@ -84,6 +85,7 @@ def orientation_force(particles: Ints, xyz: Floats) -> openmm.Force:
 
 
 def tether_formula(periodic: bool) -> str:
+    """That of `tether_force`, by which the CPU engine knows it."""
     square = "periodicdistance(x, y, z, x0, y0, z0)^2" if periodic else "(x - x0)^2 + (y - y0)^2 + (z - z0)^2"
     return f"{TETHER} * k * sqrt(1 + {ANGSTROM_PER_NM**2} * ({square}))"
 

@@ -47,7 +47,7 @@ class Tempering:
     """On the solute's heavy atoms, during the walk."""
 
     def begin(self, system: openmm.System, fresh: Snapshot, solute: Ints, until: float) -> None:
-        """Save a run that is to walk for `until` ps, and keep the particles `solute`. It spoils `system`."""
+        """Save a run that is to walk for `until` ps, and keep the particles `solute`. `system` is changed."""
         affordable = self.budget / _SEGMENT_SECONDS * self.segment_length(fresh)
         protocol = self.protocol.for_run_of(min(until, affordable))
         save_system(system, self.folder / SYSTEM)

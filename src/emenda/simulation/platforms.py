@@ -32,12 +32,16 @@ def choose_platform(wanted: str = "auto") -> str:
         if fault := _fault(wanted):
             raise InputError(f"--platform {wanted} does not work here ({fault}). Leave it out to use the fastest.")
         return wanted
-    return next(name for name in (*GPU_PLATFORMS, "CPU") if name == "CPU" or not _fault(name))
+    return next((name for name in GPU_PLATFORMS if not _fault(name)), "CPU")
 
 
 def make_context(system: openmm.System, integrator: openmm.Integrator, platform: str) -> openmm.Context:
     """On the CPU a context takes one core, which makes it repeatable; copies take the other cores."""
-    properties = {"Precision": "mixed"} if platform in GPU_PLATFORMS else {"Threads": "1"} if platform == "CPU" else {}
+    properties = {}
+    if platform in GPU_PLATFORMS:
+        properties["Precision"] = "mixed"
+    elif platform == "CPU":
+        properties["Threads"] = "1"
     return openmm.Context(system, integrator, openmm.Platform.getPlatformByName(platform), properties)
 
 

@@ -20,6 +20,7 @@ _METAL_ANGLE = 300.0
 _OVERLAP = 0.3
 _NEARLY_STRAIGHT = np.radians(160)
 _ITERATIONS, _ATTEMPTS = 60, 8
+_LOOSENING, _SHAKE = 3, 0.15  # for each failed attempt: what divides the tethers near a fault, and Å of random moves
 
 
 def regularise(ideal: IdealGeometry, target: Floats, stiffness: Floats, fixed: Flags | None = None) -> Floats:
@@ -33,9 +34,8 @@ def regularise(ideal: IdealGeometry, target: Floats, stiffness: Floats, fixed: F
     energy, held_residues = geometry_energy(ideal, target, stiffness), structure.residue_of[~free]
     # No two atoms at one point, and no three on one line.
     xyz: Floats = target + free[:, None] * rng.normal(0, 1e-3, target.shape)
-    xyz = build_side_chains(
-        structure, xyz, np.setdiff1d(structure.residue_of[ideal.inverted_centres(xyz)], held_residues)
-    )
+    inverted = structure.residue_of[ideal.inverted_centres(xyz)]
+    xyz = build_side_chains(structure, xyz, np.setdiff1d(inverted, held_residues))
     attempts, looseness = [], np.ones(len(target))
     for attempt in range(_ATTEMPTS):
         looser = replace(energy, tethers=stiffness / looseness, repulsion=energy.repulsion * np.sqrt(looseness))
@@ -45,8 +45,8 @@ def regularise(ideal: IdealGeometry, target: Floats, stiffness: Floats, fixed: F
             return xyz
         attempts.append((faulty.sum(), xyz))
         near = np.isin(structure.residue_of, structure.residue_of[faulty]) & free
-        looseness[near] *= 3
-        xyz = xyz + near[:, None] * rng.normal(0, 0.15 * attempt, xyz.shape)
+        looseness[near] *= _LOOSENING
+        xyz = xyz + near[:, None] * rng.normal(0, _SHAKE * attempt, xyz.shape)
         afresh = np.setdiff1d(structure.residue_of[near & structure.is_side_chain], held_residues)
         xyz = build_side_chains(structure, xyz, afresh)
     return min(attempts, key=lambda outcome: outcome[0])[1]

@@ -73,10 +73,12 @@ class Relaxer:
             centres = self._with_hydrogens(xyz)
             poor = self._poor_residues(centres, target)
             looseness[poor] *= _LOOSENING
-            if not (moving := free & _around(ideal.structure, xyz, poor)).any():
+            moving = free & _around(ideal.structure, xyz, poor)
+            if not moving.any():
                 break
         # Room for a hydrogen may have been bought with a long bond.
-        if len(faulty := ideal.structure.residue_of[faulty_atoms(ideal, xyz, free)]):
+        faulty = ideal.structure.residue_of[faulty_atoms(ideal, xyz, free)]
+        if len(faulty):
             return regularise(ideal, xyz, stiffness, fixed=~(free & _around(ideal.structure, xyz, faulty)))
         return xyz
 

@@ -47,7 +47,8 @@ def solvated(dry: Particles, conformations: Sequence[Floats], box: Floats) -> tu
 
     The rows of (3, 3) `box` are its edges in Å, in OpenMM's reduced form. The solute stays where it is.
     """
-    nonbonded = force_of(system := dry.system(), openmm.NonbondedForce)
+    system = dry.system()
+    nonbonded = force_of(system, openmm.NonbondedForce)
     charge = round(sum(nonbonded.getParticleParameters(atom)[0]._value for atom in range(system.getNumParticles())))
     model, rng = _WATER_BOXES.get(dry.force_field.name, "tip3p"), np.random.default_rng(0)
     # Gaps open at the faces and round the solute. Water that is squeezed to make up for them fills them within a ps.
@@ -61,10 +62,16 @@ def solvated(dry: Particles, conformations: Sequence[Floats], box: Floats) -> tu
         for xyz, (waters, ions) in zip(conformations, filled, strict=True)
     ]
 
+    topology = _wet_topology(dry, box, count, bulk.shape[1], charge)
+    return replace(dry, topology=topology, xyz=coordinates[0]), coordinates
+
+
+def _wet_topology(dry: Particles, box: Floats, water_count: int, site_count: int, charge: int) -> app.Topology:
+    """The solute, then waters with so many sites each, then the ions that cancel the solute's `charge`."""
     topology = to_topology(dry.solute)
     topology.setPeriodicBoxVectors([openmm.Vec3(*edge) for edge in (box / ANGSTROM_PER_NM).tolist()])
-    chain, sites = topology.addChain(), list(_SITES.items())[: bulk.shape[1]]
-    for _ in range(count):
+    chain, sites = topology.addChain(), list(_SITES.items())[:site_count]
+    for _ in range(water_count):
         residue = topology.addResidue("HOH", chain)
         oxygen, first, second, *_ = [topology.addAtom(name, element, residue) for name, element in sites]
         topology.addBond(oxygen, first)
@@ -72,7 +79,7 @@ def solvated(dry: Particles, conformations: Sequence[Floats], box: Floats) -> tu
     chain, ion = topology.addChain(), app.element.sodium if charge < 0 else app.element.chlorine
     for _ in range(abs(charge)):
         topology.addAtom(ion.symbol, ion, topology.addResidue(ion.symbol.upper(), chain))
-    return replace(dry, topology=topology, xyz=coordinates[0]), coordinates
+    return topology
 
 
 def _filled(
@@ -112,6 +119,7 @@ def _bulk_water(model: str, box: Floats, scale: float) -> Floats:
     waters = waters[(waters[:, 0] < size).all(axis=1)] - size / 2
     at_faces = np.flatnonzero((np.abs(waters[:, 0]) > size / 2 - _FROM_WATER).any(axis=1))
     images = KDTree(_images(waters[at_faces, 0], box).reshape(-1, 3))
+    # Where opposite faces meet, one of each two waters that overlap is dropped.
     dropped: set[int] = set()
     for own, near in enumerate(images.query_ball_point(waters[at_faces, 0], _FROM_WATER)):
         if {image % len(at_faces) for image in near} - dropped - {own}:

@@ -48,17 +48,20 @@ def _make_hydrogens_heavy(system: openmm.System, water: app.Residue, mass: float
 
 
 def at_rest(particles: Particles, temperature: float) -> Snapshot:
+    """The state that dynamics begin from. Particles with no box are given a huge one."""
     vectors = particles.topology.getPeriodicBoxVectors()
     box = 1e3 * np.eye(3) if vectors is None else np.array(vectors.value_in_unit(unit.angstrom))
     return Snapshot(particles.xyz, np.zeros_like(particles.xyz), box, temperature)
 
 
 def save_system(system: openmm.System, path: Path) -> None:
+    """As OpenMM's XML, compressed."""
     with replacing(path) as stream:
         stream.write(gzip.compress(openmm.XmlSerializer.serialize(system).encode(), 1, mtime=0))
 
 
 def load_system(path: Path) -> openmm.System:
+    """One that `save_system` wrote. A file that could make OpenMM run code is refused."""
     try:
         text = gzip.decompress(path.read_bytes()).decode()
         # OpenMM would unpickle a PythonForce, whose name an XML entity could disguise.

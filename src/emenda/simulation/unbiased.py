@@ -18,14 +18,15 @@ from emenda.simulation.preparation import equilibrate
 from emenda.simulation.xtc import xtc_bytes
 
 _SEGMENT_SECONDS = 5.0
-_MOST_FRAMES_PER_SEGMENT = 1000
+_FEWEST_STEPS_PER_SEGMENT, _MOST_FRAMES_PER_SEGMENT = 50, 1000
+_IMPOSSIBLE_SPEED = 1e4  # Å/ps
 
 
 @dataclass(frozen=True)
-class Sampling:
+class TrajectorySettings:
     """What the trajectories of one system share."""
 
-    settings: EngineSettings
+    engine_settings: EngineSettings
     solute_size: int
     """The particles that are saved, which come first."""
     held: Ints
@@ -38,7 +39,7 @@ class Sampling:
 
     @property
     def is_periodic(self) -> bool:
-        return self.settings.barostat_temperature is not None
+        return self.engine_settings.barostat_temperature is not None
 
 
 def default_spacing(time: float) -> float:
@@ -53,12 +54,12 @@ def equilibration_time(time: float) -> float:
     return min(max(time / 20, 0.5), 100.0)
 
 
-def advance(trajectories: Sequence[Trajectory], last: int, sampling: Sampling, driver: Driver) -> None:
+def advance(trajectories: Sequence[Trajectory], last: int, shared: TrajectorySettings, driver: Driver) -> None:
     """Bring every trajectory to the step `last`."""
     for trajectory in trajectories:
         trajectory.trim()
-    timestep = sampling.settings.dynamics.timestep
-    runs = [_UnbiasedRun(trajectory, last, sampling) for trajectory in trajectories]
+    timestep = shared.engine_settings.dynamics.timestep
+    runs = [_UnbiasedRun(trajectory, last, shared) for trajectory in trajectories]
     done = sum(min(trajectory.steps, last) for trajectory in trajectories)
     driver.advance(runs, "Simulating", last * len(runs) * timestep, done * timestep)
 
@@ -76,19 +77,19 @@ class _UnbiasedRun:
 
     trajectory: Trajectory
     last: int
-    sampling: Sampling
+    shared: TrajectorySettings
 
     def next_segments(self) -> list[Segment]:
-        state, sampling = self.trajectory, self.sampling
+        state, shared = self.trajectory, self.shared
         if state.steps >= self.last:
             return []
         if state.equilibrated:
-            length = _segment_steps(len(state.snapshot.xyz), sampling)
+            length = _segment_steps(len(state.snapshot.xyz), shared)
             end = min(self.last, (state.steps // length + 1) * length)
-            task = partial(_propagate, sampling, state.snapshot, state.steps, end)
+            task = partial(_propagate, shared, state.snapshot, state.steps, end)
         else:
-            task = partial(_equilibrate, sampling, state.snapshot)
-        seed = (sampling.seed, state.number, state.equilibrated, state.steps)
+            task = partial(_equilibrate, shared, state.snapshot)
+        seed = (shared.seed, state.number, state.equilibrated, state.steps)
         return [Segment(f"Trajectory {state.number}, from {state.origin},", seed, task)]
 
     def accept(self, results: list[_Result]) -> float:
@@ -96,36 +97,38 @@ class _UnbiasedRun:
         added = result.steps - state.steps
         state.snapshot, state.steps, state.equilibrated = result.end, result.steps, True
         state.unsaved_frames += result.frames
-        return added * self.sampling.settings.dynamics.timestep
+        return added * self.shared.engine_settings.dynamics.timestep
 
     def save(self) -> None:
         self.trajectory.save()
 
 
-def _segment_steps(atoms: int, sampling: Sampling) -> int:
+def _segment_steps(atoms: int, shared: TrajectorySettings) -> int:
     """From a rough cost of a step, and never from the clock, so that a run can be repeated."""
-    work = atoms if sampling.is_periodic else atoms * (1 + atoms / 200)
-    seconds = 1e-4 + 3e-9 * work if sampling.settings.platform in GPU_PLATFORMS else 1e-6 * work
-    return max(50, min(round(_SEGMENT_SECONDS / seconds), _MOST_FRAMES_PER_SEGMENT * sampling.stride))
+    # Implicit solvent has no cutoff, so its cost grows with the square of the atoms.
+    work = atoms if shared.is_periodic else atoms * (1 + atoms / 200)
+    seconds = 1e-4 + 3e-9 * work if shared.engine_settings.platform in GPU_PLATFORMS else 1e-6 * work
+    steps = min(round(_SEGMENT_SECONDS / seconds), _MOST_FRAMES_PER_SEGMENT * shared.stride)
+    return max(steps, _FEWEST_STEPS_PER_SEGMENT)
 
 
-def _equilibrate(sampling: Sampling, fresh: Snapshot, rng: np.random.Generator) -> _Result:
-    return _Result(equilibrate(sampling.settings, fresh, sampling.held, sampling.equilibration, rng), 0, b"")
+def _equilibrate(shared: TrajectorySettings, fresh: Snapshot, rng: np.random.Generator) -> _Result:
+    return _Result(equilibrate(shared.engine_settings, fresh, shared.held, shared.equilibration, rng), 0, b"")
 
 
-def _propagate(sampling: Sampling, start: Snapshot, step: int, end: int, rng: np.random.Generator) -> _Result:
-    engine, stride = sampling.settings.engine(), sampling.stride
+def _propagate(shared: TrajectorySettings, start: Snapshot, step: int, end: int, rng: np.random.Generator) -> _Result:
+    engine, stride = shared.engine_settings.engine(), shared.stride
     engine.load(start, new_seed(rng))
     numbers = np.arange(step // stride, end // stride) + 1
-    xyz, boxes = np.empty((len(numbers), sampling.solute_size, 3)), np.empty((len(numbers), 3, 3))
+    xyz, boxes = np.empty((len(numbers), shared.solute_size, 3)), np.empty((len(numbers), 3, 3))
     for index, number in enumerate(numbers.tolist()):
         engine.step(number * stride - step)
         step, now = number * stride, engine.snapshot()
-        xyz[index], boxes[index] = now.xyz[: sampling.solute_size], now.box
+        xyz[index], boxes[index] = now.xyz[: shared.solute_size], now.box
     engine.step(end - step)
     final = engine.snapshot()
     # Without a box to leave, a molecule can fly apart for a long time before its coordinates overflow.
-    if np.abs(final.velocities).max() > 1e4:
+    if np.abs(final.velocities).max() > _IMPOSSIBLE_SPEED:
         raise SimulationError("atoms are moving impossibly fast")
-    spacing = stride * sampling.settings.dynamics.timestep
-    return _Result(final, end, xtc_bytes(xyz, boxes if sampling.is_periodic else None, numbers, spacing))
+    spacing = stride * shared.engine_settings.dynamics.timestep
+    return _Result(final, end, xtc_bytes(xyz, boxes if shared.is_periodic else None, numbers, spacing))

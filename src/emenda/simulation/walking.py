@@ -16,6 +16,7 @@ from emenda.tempering.mean_energy import EnergySamples
 
 _MOVES_BETWEEN_FITS = 100
 _FRAME_SPACING = (0.4, 20.0)  # ps; it widens as the run goes on, so that short runs have frames and long ones fit
+_FRAMES_BEFORE_WIDENING = 200
 
 
 class Walked(NamedTuple):
@@ -66,5 +67,7 @@ class Walker:
 
 
 def _is_saved(move: int, interval: float) -> bool:
+    """The spacing of frames doubles each time that the run's length does, from the closest to the widest."""
     closest, widest = (max(1, round(spacing / interval)) for spacing in _FRAME_SPACING)
-    return move % min(closest << (move // (200 * closest)).bit_length(), widest) == 0
+    doublings = (move // (_FRAMES_BEFORE_WIDENING * closest)).bit_length()
+    return move % min(closest * 2**doublings, widest) == 0

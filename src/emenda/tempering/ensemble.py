@@ -44,6 +44,7 @@ class TemperatureRange:
 
     @property
     def curvature(self) -> float:
+        """That at which `eased_strength` reaches `max_strength` at the hottest."""
         least, greatest = self.betas
         return least * self.max_strength / (greatest - least) ** 2
 

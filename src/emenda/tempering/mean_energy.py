@@ -49,6 +49,7 @@ class EnergySamples:
         return cls(span, fading, np.zeros((4, _BINS)))
 
     def add(self, beta: float, energy: float) -> None:
+        """One sample of E′."""
         place = float(self._place(beta))
         column = self.sums[:, min(max(int(place * _BINS), 0), _BINS - 1)]
         weight = (column[0] + 1) ** self.fading

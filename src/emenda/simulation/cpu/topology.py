@@ -20,6 +20,7 @@ from emenda.units import ANGSTROM_PER_NM
 COULOMB = 1389.3545764438198  # kJ/mol Å/e²
 _NM = ANGSTROM_PER_NM
 _STRICTER = 0.4  # times OpenMM's tolerance, which makes up for cutting waters off whole: the errors are then alike
+_FLEXIBLE = ((1, 1.0), (3, 0.5))  # the periodicities of a flexible dihedral, and their shares of its strength
 _NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
 
 
@@ -115,7 +116,7 @@ def read_topology(system: openmm.System) -> Topology:
         constrained=pairs[others],
         constrained_lengths=lengths[others],
         cutoff=cutoff,
-        alpha=main.getPMEParameters()[0]._value / _NM or by_tolerance,
+        alpha=main.getPMEParameters()[0]._value / _NM or by_tolerance,  # OpenMM gives 0 unless one was set
         atom_parameters=atom_parameters,
         excluded=excluded,
         has_dispersion_tail=main.getUseDispersionCorrection(),
@@ -213,9 +214,6 @@ def _restraint(force: openmm.Force, formula: str) -> Listed:
     pairs = _table(force.getBondParameters, force.getNumBonds(), 2)
     table = np.column_stack([pairs, np.tile((c12, REPULSION_CUTOFF), (len(pairs), 1))])
     return terms(partial(listed.distance_terms, listed.REPULSION), table, 2)
-
-
-_FLEXIBLE = ((1, 1.0), (3, 0.5))  # the periodicities of a flexible dihedral, and their shares of its strength
 
 
 def _fourier(table: Floats, scaled_by: str | None = None) -> Listed:

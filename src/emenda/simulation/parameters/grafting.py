@@ -8,10 +8,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from emenda.arrays import Floats, Ints
-from emenda.simulation.parameters.terms import Parameters
+from emenda.simulation.parameters.terms import COULOMB_14, LENNARD_JONES_14, Parameters
 from emenda.structure.model import Structure
-
-_COULOMB_14, _LENNARD_JONES_14 = 1 / 1.2, 0.5  # in Amber and in Sage
 
 Force = TypeVar("Force", bound=openmm.Force)
 
@@ -61,8 +59,8 @@ def _graft_nonbonded(force: openmm.NonbondedForce, solute: Structure, parameters
     pairs = solute.bonds.within(3)
     pairs = pairs[np.isin(pairs, changed).any(axis=1)]
     for a, b in pairs[~solute.bonds.are_within(2, pairs)].tolist():
-        epsilon = _LENNARD_JONES_14 * np.sqrt(epsilons[a] * epsilons[b])
-        force.addException(a, b, _COULOMB_14 * charges[a] * charges[b], (sigmas[a] + sigmas[b]) / 2, epsilon, True)
+        epsilon = LENNARD_JONES_14 * np.sqrt(epsilons[a] * epsilons[b])
+        force.addException(a, b, COULOMB_14 * charges[a] * charges[b], (sigmas[a] + sigmas[b]) / 2, epsilon, True)
 
 
 def _make_whole(charges: Floats, formal: Ints, groups: Ints, changed: Ints) -> None:

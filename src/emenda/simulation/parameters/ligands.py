@@ -28,11 +28,8 @@ def ligand_parameters(structure: Structure, is_unusual: Flags, in_backbone: set[
     own = set(np.flatnonzero(is_unusual).tolist()) - in_backbone
     # A Cβ keeps Amber's type for the sake of φ and ψ, but its charge is the side chain's.
     betas = in_backbone.intersection(structure.atoms_named("CB").tolist())
-    charged = (
-        own
-        | betas
-        | {atom for beta in betas for atom in structure.bonds.neighbours[beta] if not structure.is_heavy[atom]}
-    )
+    on_betas = {atom for beta in betas for atom in structure.bonds.neighbours[beta] if not structure.is_heavy[atom]}
+    charged = own | betas | on_betas
     is_known = np.isin(structure.elements, [*ELEMENTS, *_STAND_INS])
     atoms = with_neighbours(structure, is_unusual)
     sage, found = _sage(structure, atoms[is_known[atoms]]), Parameters()

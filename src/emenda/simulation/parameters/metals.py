@@ -9,6 +9,7 @@ import numpy as np
 import openmm
 from openmm import app
 
+from emenda.arrays import Ints
 from emenda.simulation.parameters.grafting import force_of
 from emenda.simulation.parameters.terms import LennardJones
 from emenda.structure.chemistry.connectivity import metal_sites
@@ -24,10 +25,15 @@ _WELL = 80.0  # kJ/mol
 _LINEAR = math.radians(170)
 
 
+def restrained_sites(structure: Structure) -> Ints:
+    """(n, 2) Each metal, with an atom that dynamics hold it to. Sodium, potassium and their like stay free."""
+    sites = metal_sites(structure)
+    return sites[~np.isin(structure.elements[sites[:, 0]], ALKALI_METALS)]
+
+
 def restrain_metal_sites(system: openmm.System, solute: Structure) -> None:
-    """Add springs to `system`, whose first particles are the solute's. Sodium, potassium and their like stay free."""
-    sites = metal_sites(solute)
-    sites = sites[~np.isin(solute.elements[sites[:, 0]], ALKALI_METALS)]
+    """Add springs to `system`, whose first particles are the solute's."""
+    sites = restrained_sites(solute)
     xyz, shape = solute.xyz, site_shape(solute, sites)
     for pair, length in zip(sites.tolist(), measure(xyz, sites), strict=True):
         force_of(system, openmm.HarmonicBondForce).addBond(*pair, length / ANGSTROM_PER_NM, _DISTANCE)
@@ -40,7 +46,9 @@ def restrain_metal_sites(system: openmm.System, solute: Structure) -> None:
     nonbonded = force_of(system, openmm.NonbondedForce)
     for rows in (sites, shape.angles):
         pairs = rows[np.ptp(solute.residue_of[rows], axis=1) == 0][:, [0, -1]]
-        for first, last in pairs[~solute.bonds.are_within(3, pairs)].tolist() if len(pairs) else ():
+        if not len(pairs):
+            continue
+        for first, last in pairs[~solute.bonds.are_within(3, pairs)].tolist():
             product = nonbonded.getParticleParameters(first)[0] * nonbonded.getParticleParameters(last)[0]
             sigma = np.linalg.norm(xyz[first] - xyz[last]) / ANGSTROM_PER_NM / 2 ** (1 / 6)
             nonbonded.addException(first, last, product, sigma, _WELL, True)
@@ -49,7 +57,10 @@ def restrain_metal_sites(system: openmm.System, solute: Structure) -> None:
 def ion_lennard_jones(element: str) -> LennardJones:
     """Amber's for the element's ion in TIP3P water, or for iron's if it has none."""
     known = _ions()
-    return known[next((name for charge in ("2+", "+", "3+", "4+") if (name := element + charge) in known), "Fe2+")]
+    for charge in ("2+", "+", "3+", "4+"):
+        if element + charge in known:
+            return known[element + charge]
+    return known["Fe2+"]
 
 
 @cache

@@ -38,6 +38,7 @@ def mean_formal_charges(molecule: Chem.Mol) -> Floats:
     unsaturated = {atom for atom in orders if max(orders[atom].values(), default=1) > 1}
     for system in _conjugated_systems(orders, donors | unsaturated):
         atoms = sorted(system)
+        # A donor that has given its pair away gains a charge, and an acceptor that has taken one loses a charge.
         forms = np.array(
             [
                 [charges[atom] + (atom in donors) - (atom in form) for atom in atoms]
@@ -63,7 +64,7 @@ def _forms(system: set[int], donors: frozenset[int], ends: set[int], orders: Ord
     """Every form, named by which of the `ends` are its donors. The rest of them are its acceptors."""
     found = {donors: {atom: {b: order for b, order in orders[atom].items() if b in system} for atom in system}}
     forms = [donors]
-    for form in forms:
+    for form in forms:  # which grows as forms are found
         for path in (path for donor in sorted(form) for path in _alternating_paths([donor], found[form])):
             other = form - {path[0]} | {path[-1]}
             if path[-1] in ends - form and other not in found and len(forms) < _MOST_FORMS:

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 from openmm import app
 
+from emenda.simulation.parameters.terms import COULOMB_14, LENNARD_JONES_14
 from emenda.structure.geometry.vectors import dihedral
 from emenda.structure.model import Structure
 
@@ -16,6 +17,7 @@ _SUBSTITUTED = ("N", "CA", "CB")  # these keep their types with other atoms in t
 
 
 def template_name(residue: int) -> str:
+    """That which `templates_xml` gives the residue with this index."""
     return f"unusual-{residue}"
 
 
@@ -36,7 +38,9 @@ def templates_xml(structure: Structure, residues: Sequence[int], counterparts: M
     """A force-field file with a template for each of `residues`, and a type with no terms for each element."""
     root = ElementTree.Element("ForceField")
     types, listed = ElementTree.SubElement(root, "AtomTypes"), ElementTree.SubElement(root, "Residues")
-    nonbonded = ElementTree.SubElement(root, "NonbondedForce", coulomb14scale=str(1 / 1.2), lj14scale="0.5")
+    nonbonded = ElementTree.SubElement(
+        root, "NonbondedForce", coulomb14scale=str(COULOMB_14), lj14scale=str(LENNARD_JONES_14)
+    )
     for element in np.unique(structure.elements).tolist():
         name, mass = f"blank-{element}", app.Element.getBySymbol(element).mass._value
         ElementTree.SubElement(types, "Type", {"class": name}, name=name, element=element, mass=str(mass))
@@ -63,14 +67,23 @@ def _nearest_templates(structure: Structure, residue: int) -> list[str]:
     n, ca, c, cb, oxt, p = structure.atoms_named(["N", "CA", "C", "CB", "OXT", "P"])[residue]
     neighbours = structure.bonds.neighbours
     if residue in structure.nucleotides:
-        end = "3" if not structure.linked[residue] else "5" if p < 0 else ""
+        if not structure.linked[residue]:
+            end = "3"
+        elif p < 0:
+            end = "5"
+        else:
+            end = ""
         return [f"{prefix}{structure.parent_names[residue]}{end}" for prefix in ("", "R")]
     if min(n, ca, c) < 0:
         return []
     # A D-amino acid takes glycine's φ,ψ energies, which have no handedness.
     is_l = cb >= 0 and dihedral(*structure.xyz[[c, n, ca, cb]]) < 0
-    end = "N" if len(neighbours[n]) == 4 else "C" if oxt >= 0 and len(neighbours[oxt]) == 1 else ""
-    return [end + ("ALA" if is_l else "GLY")]
+    name = "ALA" if is_l else "GLY"
+    if len(neighbours[n]) == 4:
+        return [f"N{name}"]
+    if oxt >= 0 and len(neighbours[oxt]) == 1:
+        return [f"C{name}"]
+    return [name]
 
 
 def _parts(structure: Structure, residue: int) -> list[list[int]]:

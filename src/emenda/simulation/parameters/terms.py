@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+COULOMB_14, LENNARD_JONES_14 = 1 / 1.2, 0.5
+"""What scales the pairs that are three bonds apart, in Amber and in Sage."""
+
 Atoms = tuple[int, ...]
 
 

@@ -22,7 +22,7 @@ from emenda.simulation.particles import Particles, particles_of
 from emenda.simulation.platforms import engines_for
 from emenda.simulation.solvents import DYNAMICS, SOLVENTS
 from emenda.simulation.systems import at_rest, save_system
-from emenda.simulation.unbiased import Sampling, advance, default_spacing, equilibration_time
+from emenda.simulation.unbiased import TrajectorySettings, advance, default_spacing, equilibration_time
 from emenda.simulation.xtc import sample_of_frames
 from emenda.structure.files.sources import AnyPath, as_paths, digest
 from emenda.structure.files.storing import load_structure, save_structure
@@ -126,7 +126,7 @@ def _run_rounds(
             rng = np.random.default_rng((settings.seed, index))
             starts = from_frames(folder / TOPOLOGY, [each.path for each in finished], spacing, count, rng)
             _begin_round(index, dry, starts, count, settings)
-        sampling = Sampling(
+        shared = TrajectorySettings(
             EngineSettings(_system_file(folder, index).resolve(), DYNAMICS, platform, barostat),
             setup.solute_atoms,
             np.array(setup.heavy_atoms),
@@ -135,7 +135,7 @@ def _run_rounds(
             settings.seed,
         )
         trajectories = [Trajectory.load(folder, index * count + place + 1) for place in range(count)]
-        advance(trajectories, last, sampling, driver)
+        advance(trajectories, last, shared, driver)
         finished += trajectories
     return finished
 

@@ -12,14 +12,13 @@ from emenda.errors import InputError
 from emenda.runs.atomic import read_json
 from emenda.runs.folder import job_of
 from emenda.runs.progress import note
+from emenda.simulation.parameters.metals import restrained_sites
 from emenda.simulation.particles import Particles, particles_of
 from emenda.simulation.repair import Repair, repair
-from emenda.structure.chemistry.connectivity import metal_sites
 from emenda.structure.comparison.matching import match_atoms
 from emenda.structure.files.collections import each_model
 from emenda.structure.geometry.vectors import measure
 from emenda.structure.hydrogens.placing import HydrogenPlacer
-from emenda.structure.hydrogens.protonation import ALKALI_METALS
 from emenda.structure.model import Structure
 from emenda.units import format_time
 from emenda.workflows.simulate.settings import MOST_TRAJECTORIES, SimulateSettings
@@ -42,9 +41,10 @@ def model_files(paths: Sequence[Path]) -> list[Path]:
         if (job := job_of(path)) is None:
             files.append(path)
         elif job in ("refine", "select") and (path / "summary.json").exists():
-            models = [path / Path(model["file"]).name for model in read_json(path / "summary.json")["models"]]
-            # The mmCIF file keeps every name, and the chemistry of ligands.
-            files += [cif if (cif := model.with_suffix(".cif")).exists() else model for model in models]
+            for model in read_json(path / "summary.json")["models"]:
+                pdb = path / Path(model["file"]).name
+                cif = pdb.with_suffix(".cif")  # it keeps every name, and the chemistry of ligands
+                files.append(cif if cif.exists() else pdb)
         else:
             raise InputError(f"{path} is not a finished refinement. Finish it, or name the files of the models.")
     return files
@@ -103,7 +103,6 @@ def _in_order_of(first: Structure, model: Structure) -> Floats:
     sources = match_atoms(model, first)
     refuse_unless(np.array_equal(np.sort(sources), np.arange(len(model.xyz))), "ligands")
     refuse_unless(np.array_equal(model.bonds.among(sources).pairs, first.bonds.pairs), "disulfides or links")
-    sites = metal_sites(first)
-    held = sites[~np.isin(first.elements[sites[:, 0]], ALKALI_METALS)]
-    refuse_unless(bool((measure(model.xyz[sources], held) < _LOST_METAL).all()), "metal sites")
+    to_metals = measure(model.xyz[sources], restrained_sites(first))
+    refuse_unless(bool((to_metals < _LOST_METAL).all()), "metal sites")
     return model.xyz[sources]
