@@ -8,10 +8,10 @@ from emenda.consensus.evidence import START, Evidence
 from emenda.selection.averaging import average
 from emenda.structure.geometry.vectors import superposition
 
-_GUIDE_BEADS = 6
+_BEADS_SUPERPOSED = 6
 _MOST_DONORS = 40
 _LOOSE_FIT = 0.5  # Å, root mean square
-_SAME_SHAPE = 0.6
+_SAME_SHAPE = 0.6  # Å, likewise
 
 
 def build_atoms(evidence: Evidence, trace: Floats, weights: Floats) -> Floats:
@@ -21,21 +21,23 @@ def build_atoms(evidence: Evidence, trace: Floats, weights: Floats) -> Floats:
     members = np.union1d(best, START)  # the start has every atom
     donors, traces = evidence.xyz[members].astype(float), evidence.traces[members].astype(float)
 
+    # Each residue of each donor is placed by superposing the beads around it on the trace.
     own = _first_beads(evidence)
-    gaps, guides = KDTree(trace).query(trace[own], min(_GUIDE_BEADS, len(trace)))
-    say = np.where(owners[guides] == np.arange(len(own))[:, None], 1, 1 / (1 + (gaps / 4) ** 4))
+    gaps, nearest = KDTree(trace).query(trace[own], min(_BEADS_SUPERPOSED, len(trace)))
+    importance = np.where(owners[nearest] == np.arange(len(own))[:, None], 1, 1 / (1 + (gaps / 4) ** 4))
     for residue in structure.ligands:  # a ligand's own beads, however far apart, place it
-        beads = np.flatnonzero(owners == residue)[: guides.shape[1]]
+        beads = np.flatnonzero(owners == residue)[: nearest.shape[1]]
         if len(beads) > 2:
-            guides[residue], say[residue] = np.resize(beads, guides.shape[1]), 1
-    rotation, shift = superposition(traces[:, guides], trace[guides], say)
-    squares = ((traces[:, guides] @ rotation + shift - trace[guides]) ** 2).sum(axis=-1)
-    misfit = (np.nan_to_num(squares, nan=4) * say).sum(axis=-1) / say.sum(axis=-1)
+            nearest[residue], importance[residue] = np.resize(beads, nearest.shape[1]), 1
+    rotation, shift = superposition(traces[:, nearest], trace[nearest], importance)
+    squares = ((traces[:, nearest] @ rotation + shift - trace[nearest]) ** 2).sum(axis=-1)
+    misfit = (np.nan_to_num(squares, nan=4) * importance).sum(axis=-1) / importance.sum(axis=-1)
     placed = (donors[:, :, None] @ rotation[:, structure.residue_of] + shift[:, structure.residue_of])[:, :, 0]
     has_one_bead = np.bincount(owners, minlength=len(own)) == 1
     onto_trace = np.where(has_one_bead[:, None], trace[own] - placed[:, evidence.beads[own]], 0)
     placed += onto_trace[:, structure.residue_of]
 
+    # A donor counts the less, the worse it fits there, and the more unusual the shape of its residue is.
     shares = (weights[members][:, own] + 1e-6) / (1 + misfit / _LOOSE_FIT**2) ** 2
     oxygens = structure.atoms_named("O")
     for residue in range(len(own)):

@@ -20,6 +20,7 @@ _DISPUTE_SHARE = 0.3  # of the stated error, that grows or shrinks with what ind
 _STATED, _TRUE = (0, 30, 55, 80, 100), (0, 45, 74, 88, 99)  # where others agree, a middling pLDDT is too modest
 _FEW, _MANY = 6, 14  # independent members, between which their agreement takes over from their pLDDT
 _ENOUGH_STATED = 0.15  # the share of the weight that must come with a pLDDT, for that to count in full
+_CONVERTED_WEIGHT = 0.3  # of a pLDDT that was converted from errors in Å
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +32,11 @@ class WeightedMembers:
     weights: Floats
     """(M, n) Summing to 1 at each bead."""
     novelty: Floats
-    """(M,)"""
+    """(M,) As in `Evidence`."""
     plddt: Floats
     """(M, n) 0-100, or NaN."""
     from_errors: Flags
-    """(M,)"""
+    """(M,) Whether each one's pLDDT was converted from errors in Å."""
 
     @classmethod
     def of(cls, evidence: Evidence, weights: Floats) -> "WeightedMembers":
@@ -67,6 +68,7 @@ class WeightedMembers:
         is from each. With many, or with no pLDDT, their agreement tells more, and the network reads that.
         """
         agreements = agreement(trace[None], self.traces)[0]
+        # Halfway between the pLDDT of the heaviest members, and the best pLDDT that is left after the discount.
         leading = (self._stated_weights / np.maximum(self._stated_weights.max(axis=0), 1e-9)) ** 4
         error = 100 - (mean_of(self.plddt, 0, leading) + np.fmax.reduce(self.plddt * agreements)) / 2
         backing = support(agreements, self._independence(agreements))
@@ -78,16 +80,17 @@ class WeightedMembers:
 
     @cached_property
     def reliance_on_plddt(self) -> Floats:
-        """(n,) From 0 to 1."""
+        """(n,) The share of the confidence that comes from the members' pLDDT, and not from the network."""
         stated = (self.weights * ~np.isnan(self.plddt))[~self.from_errors].sum(axis=0)
         return np.minimum(stated / _ENOUGH_STATED, 1) * np.interp(self.novelty.sum(), [_FEW, _MANY], [1, 0])
 
     @cached_property
     def _stated_weights(self) -> Floats:
-        return self.weights * ~np.isnan(self.plddt) * np.where(self.from_errors, 0.3, 1)[:, None]
+        return self.weights * ~np.isnan(self.plddt) * np.where(self.from_errors, _CONVERTED_WEIGHT, 1)[:, None]
 
     @cached_property
     def _votes(self) -> Floats:
+        """(M, n) Weights by novelty alone, summing to 1 at each bead."""
         votes = self.novelty[:, None] * ~np.isnan(self.traces[..., 0])
         return votes / np.maximum(votes.sum(axis=0), 1e-9)
 

@@ -43,17 +43,17 @@ class Evidence:
 
     @cached_property
     def beads(self) -> Ints:
-        """(n,)"""
+        """(n,) The atoms that stand for the structure, as `beads_of` chooses them."""
         return beads_of(self.structure)
 
     @cached_property
     def bead_residues(self) -> Ints:
-        """(n,)"""
+        """(n,) The residue of each bead."""
         return self.structure.residue_of[self.beads]
 
     @cached_property
     def traces(self) -> Floats:
-        """(M, n, 3)"""
+        """(M, n, 3) Each member's beads."""
         return np.ascontiguousarray(self.xyz[:, self.beads], np.float32)
 
     @cached_property

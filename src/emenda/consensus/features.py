@@ -8,6 +8,8 @@ from emenda.consensus.evidence import START, Evidence
 
 # The differences in each of `SIGNS` that count as large: near one bead, and over a whole member.
 _LOCAL_SCALES, _WHOLE_SCALES = np.array([18, 0.7, 0.1, 0.05]), np.array([9, 0.35, 0.05, 0.03])
+ABOUT_START = slice(-4, None)
+"""The columns of `whole_features` that tell whether a member is the start, or is like it."""
 _PLDDT_SCALE = 15
 _SMOOTHING = 5.0  # Å
 
@@ -24,6 +26,7 @@ def whole_features(evidence: Evidence, like_start: Floats, novelty: Floats) -> F
         np.nan_to_num(mean_of(log_error(evidence.plddt), axis=1)),
         *signs,
         signs[0] * size,
+        # The rest are `ABOUT_START`.
         is_start,
         is_start * size,
         near,
@@ -113,6 +116,7 @@ def _relative(values: Floats, novelty: Floats, scales: Floats) -> Floats:
 
 def _smoothed(values: Floats, evidence: Evidence, anchor: int) -> Floats:
     """(M, n, K) Averaged over the beads that lie near each in the anchor."""
+    # Beads that the anchor lacks are put far from all others.
     alone = 1e4 * np.arange(1, evidence.traces.shape[1] + 1)[:, None]
     tree = KDTree(np.where(evidence.present[anchor, :, None], evidence.traces[anchor], alone))
     closeness = tree.sparse_distance_matrix(tree, 3 * _SMOOTHING, output_type="coo_matrix")

@@ -58,7 +58,8 @@ class Network(NamedTuple):
         found = []
         for seed in range(tries):
             first = np.append(np.zeros(count), np.random.default_rng(seed).normal(0, 0.2, (count + 2) * hidden))
-            found.append(unpacked(minimize(objective, first, (), "L-BFGS-B", True, options={"maxiter": _ITERATIONS}).x))
+            result = minimize(objective, first, method="L-BFGS-B", jac=True, options={"maxiter": _ITERATIONS})
+            found.append(unpacked(result.x))
         linear, inner, offsets, outer = zip(*found, strict=True)
         return cls(np.mean(linear, axis=0), np.hstack(inner), np.hstack(offsets), np.hstack(outer) / tries)
 

@@ -12,6 +12,7 @@ from emenda.structure.stereochemistry.contours import contour
 from emenda.structure.stereochemistry.torsions import backbone_torsions
 
 SIGNS = ("energy", "ramachandran", "overlap", "step")
+_ENERGY, _RAMACHANDRAN, _OVERLAP, _STEP = range(len(SIGNS))
 
 _TRANS_STEP, _CIS_STEP = 3.81, 2.95  # Å between Cα atoms
 _CONTACTS = np.array([3.2, 3.0, 2.5])  # Å: the nearest that two heavy atoms come, if none, one or both are polar
@@ -26,19 +27,19 @@ def local_quality(structure: Structure, xyz: Floats, potential: Potential) -> Fl
     """
     quality = np.full((len(xyz), len(structure.residues), len(SIGNS)), np.nan, np.float32)
     with progress("Scoring the ensemble", len(xyz)) as bar:
-        quality[:, structure.amino_acids, 0] = potential.residue_energies(structure, xyz)
+        quality[:, structure.amino_acids, _ENERGY] = potential.residue_energies(structure, xyz)
         for member, own in zip(xyz, quality, strict=True):
-            own[:, 2] = _overlaps(structure, member)
+            own[:, _OVERLAP] = _overlaps(structure, member)
             bar.advance()
     for group in backbone_torsions(structure):
         angles = measure(xyz, group.atoms.reshape(-1, 4)).reshape(-1, 2)
         levels = np.where(np.isnan(angles).any(axis=1), np.nan, contour(group.contour).level(np.nan_to_num(angles)))
-        quality[:, group.residues, 1] = np.log(levels.reshape(len(xyz), -1) + 0.002)
+        quality[:, group.residues, _RAMACHANDRAN] = np.log(levels.reshape(len(xyz), -1) + 0.002)
     n, ca = structure.atoms_named(["N", "CA"]).T
-    quality[..., 0][np.isnan(xyz[:, n, 0])] = np.nan
+    quality[np.isnan(xyz[:, n, 0]), _ENERGY] = np.nan
     first = np.flatnonzero(structure.linked & (ca >= 0) & (np.roll(ca, -1) >= 0))
     steps = measure(xyz, np.column_stack([ca[first], ca[first + 1]]))
-    quality[:, first, 3] = np.minimum(np.abs(steps - _TRANS_STEP), np.abs(steps - _CIS_STEP)).clip(max=0.5)
+    quality[:, first, _STEP] = np.minimum(np.abs(steps - _TRANS_STEP), np.abs(steps - _CIS_STEP)).clip(max=0.5)
     return quality
 
 
@@ -49,7 +50,7 @@ def _overlaps(structure: Structure, xyz: Floats) -> Floats:
     pairs = atoms[KDTree(xyz[atoms], balanced_tree=False).query_pairs(_CONTACTS[0], output_type="ndarray")]
     first, second = structure.residue_of[pairs].T
     apart = (second - first > 1) | ((second > first) & ~structure.linked[first])
-    linked = structure.residue_of[structure.links] @ [count, 1]
+    linked = structure.residue_of[structure.links] @ [count, 1]  # each pair of residues as one number
     pairs = pairs[apart][~np.isin(first[apart] * count + second[apart], linked)]
     polar = np.isin(structure.elements[pairs], ["N", "O"]).sum(axis=1)
     overlaps = np.maximum(_CONTACTS[polar] - measure(xyz, pairs), 0)

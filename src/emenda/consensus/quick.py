@@ -79,13 +79,14 @@ def quick_candidates(
     fixed_beads = np.zeros(len(evidence.beads), bool) if fixed is None else fixed[evidence.beads]
 
     def candidate(anchor: int, weights: Floats) -> Candidate:
-        place = evidence.places[anchor]
-        name = "the start" if place == START else names[place - 1] if names else f"member {place}"
+        name = _name_of(evidence.places[anchor], names)
         trace = find_trace(evidence, anchor, weights, fixed_beads)
         return Candidate(build_atoms(evidence, trace, weights), f"the consensus, built on {name}")
 
     found = [candidate(weighing.anchor, weighing.weights)]
-    for anchor in _other_anchors(weighing, found) if count > 1 and fixed is None else ():
+    if count <= 1 or fixed is not None:
+        return found, weighing
+    for anchor in _other_anchors(weighing, found[0]):
         weights = weighing.weights * evidence.agreement[anchor] ** _LOYALTY + 1e-9 * evidence.present
         weights[anchor] = np.maximum(weights[anchor], weights.max(axis=0))
         other = candidate(anchor, weights / weights.sum(axis=0))
@@ -97,7 +98,13 @@ def quick_candidates(
     return [best, *sorted(others, key=lambda each: -weighing.members.mean_confidence(structure, each.xyz))], weighing
 
 
-def _other_anchors(weighing: Weighing, found: list[Candidate]) -> Iterator[int]:
+def _name_of(place: int, names: Sequence[str]) -> str:
+    if place == START:
+        return "the start"
+    return names[place - 1] if names else f"member {place}"
+
+
+def _other_anchors(weighing: Weighing, best: Candidate) -> Iterator[int]:
     """In turn, the member that would explain most of the weight that model 1 and the earlier ones leave unexplained.
 
     Only beads where some member is confident and well supported count, so that a floppy tail makes no alternatives.
@@ -106,9 +113,10 @@ def _other_anchors(weighing: Weighing, found: list[Candidate]) -> Iterator[int]:
     importance = np.nan_to_num(np.fmax.reduce(evidence.plddt) / 100, nan=0.8) ** 3
     importance[np.isin(evidence.bead_residues, evidence.structure.ligands)] = _LIGAND_IMPORTANCE
     importance /= importance.sum()
-    explained = agreement(found[0].xyz[None, evidence.beads], evidence.traces)[0]
+    explained = agreement(best.xyz[None, evidence.beads], evidence.traces)[0]
     for _ in range(_TRIES):
-        gains = evidence.is_whole * (support(np.maximum(evidence.agreement - explained, 0), weights) @ importance)
+        gains = support(np.maximum(evidence.agreement - explained, 0), weights) @ importance
+        gains[~evidence.is_whole] = 0
         if gains.max() < _LEAST_NEW_SUPPORT:
             return
         explained = np.maximum(explained, evidence.agreement[gains.argmax()])

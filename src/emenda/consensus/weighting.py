@@ -6,7 +6,7 @@ from scipy.special import softmax
 from emenda.arrays import Floats
 from emenda.consensus.beads import agreement
 from emenda.consensus.evidence import START, Evidence
-from emenda.consensus.features import local_features, mean_of, whole_features
+from emenda.consensus.features import ABOUT_START, local_features, mean_of, whole_features
 from emenda.consensus.network import Network
 
 MOST_MEMBERS = 128
@@ -24,6 +24,7 @@ def thinned(evidence: Evidence, ranking: Network, rng: np.random.Generator) -> E
     if len(evidence) <= most:
         return evidence
     like_start = agreement(evidence.traces[:1], evidence.traces)[0].sum(axis=1) / evidence.present.sum(axis=1)
+    # Their true novelty would take that very comparison, so they count as ten independent members in all.
     scores = ranking(whole_features(evidence, like_start, np.full(len(evidence), 10 / len(evidence))))
     scores += _advantage(evidence) + rng.gumbel(size=len(evidence))
     scores[START] = np.inf
@@ -34,7 +35,7 @@ def member_scores(evidence: Evidence, ranking: Network, favouring_start: bool = 
     """(M,) The log odds that each member is the best to build on. One that lacks residues of the protein has none."""
     features = whole_features(evidence, evidence.similarity[START], evidence.novelty)
     if not favouring_start:
-        features[:, -4:] = 0
+        features[:, ABOUT_START] = 0
     return np.where(evidence.is_whole, ranking(features) + _advantage(evidence), -np.inf)
 
 
@@ -66,7 +67,8 @@ def _advantage(evidence: Evidence) -> Floats:
     """(M,) In log odds, from any experiment, and from each member's ranking score, or else its ipTM or its PAE."""
     scores = np.full(len(evidence), np.nan)
     for member, stated in enumerate(evidence.stated):
-        if (score := stated.ranking if stated.ranking is not None else stated.iptm) is not None:
+        score = stated.iptm if stated.ranking is None else stated.ranking
+        if score is not None:
             scores[member] = np.clip(score, 0, 1)
         elif stated.pae is not None:
             scores[member] = mean_of(1 / (1 + (stated.pae.ravel().astype(np.float32) / _PAE_SCALE) ** 2), axis=0)

@@ -1,1 +1,1 @@
-"""Cryo-EM maps: reading them, and how well a model fits one."""
+"""Cryo-EM maps: reading them, their resolution, docking a model in one, and how well a model fits."""

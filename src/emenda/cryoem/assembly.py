@@ -62,7 +62,9 @@ class _Assembler:
         self.atoms = [np.flatnonzero(part_of[structure.residue_of] == part) for part in range(part_of.max() + 1)]
         scores = np.array([contrast.scores(self._body(part), Poses.unmoved())[0] for part in range(len(self.atoms))])
         anchor = int(np.argmax(scores * np.sqrt([weights[atoms].sum() for atoms in self.atoms])))
-        self.standard, self.middle = max(scores[anchor], 1e-3), self._body(anchor).centre
+        self.standard = max(scores[anchor], 1e-3)
+        """The score of the part that fits best, by which the others are measured."""
+        self.middle = self._body(anchor).centre
         self.is_placed = scores >= min(_FITS * self.standard, scores[anchor])
 
     def run(self, held: Flags) -> Assembly:
@@ -161,14 +163,14 @@ class _Assembler:
         body, held_by, others = self._body(part), self._tethers(part), KDTree(self._placed_atoms())
 
         def overlaps(poses: Poses) -> Floats:
-            return (others.query(poses.of(body.thinned(200).xyz), distance_upper_bound=_OVERLAP)[0] < _OVERLAP).mean(
-                axis=1
-            )
+            gaps, _ = others.query(poses.of(body.thinned(200).xyz), distance_upper_bound=_OVERLAP)
+            return (gaps < _OVERLAP).mean(axis=1)
 
         if overlaps(Poses.unmoved())[0] > _MOST_OVERLAPPING:
             turns = _turns(body, held_by)
             poses = Poses.unmoved().joined(turns.where(~turns.is_mirrored))
-            if best := int(np.argmin(overlaps(poses) + self._costs(body, held_by, poses) / self.standard)):
+            best = int(np.argmin(overlaps(poses) + self._costs(body, held_by, poses) / self.standard))
+            if best > 0:  # the first pose is to stay
                 self._move(part, poses.where([best]))
 
     def _move(self, part: int, pose: Poses) -> None:

@@ -21,6 +21,7 @@ _WEAK_CUT, _HINGE_CUT = 0.06, 0.16  # the share of the smaller side's contacts t
 _FEWEST_IN_DOMAIN, _FEWEST_IN_PIECE = 50, 24  # residues, in a sharp map
 _SHARP = 5.0  # Å
 _SHORTEST_STRETCH = 8
+_MOST_MEMBERS = 50
 
 
 def split(
@@ -52,7 +53,7 @@ def _graph(structure: Structure, pae: Floats | None, members: Floats | None) -> 
     if pae is not None:
         weights /= 1 + (np.nan_to_num((pae[i, j].astype(float) + pae[j, i]) / 2) / _SURE_PAE) ** 4
     if members is not None and len(members):
-        theirs = np.add.reduceat(members[:50], sizes.cumsum() - sizes, axis=1) / sizes[:, None]
+        theirs = np.add.reduceat(members[:_MOST_MEMBERS], sizes.cumsum() - sizes, axis=1) / sizes[:, None]
         gaps = np.abs(lengths(theirs[:, i] - theirs[:, j]) - lengths(centres[i] - centres[j]))
         spread = np.nansum(np.minimum(gaps, 4 * _SURE_SPREAD), axis=0) / np.maximum(np.isfinite(gaps).sum(axis=0), 1)
         weights /= 1 + (spread / _SURE_SPREAD) ** 4
@@ -126,7 +127,7 @@ def _hosts(structure: Structure, piece_of: Ints) -> Ints:
     for ligand in structure.ligands:
         nearest = structure.residue_of[polymer[tree.query(structure.xyz[structure.atoms_of(ligand)], k=3)[1].ravel()]]
         hosts[ligand] = nearest[np.argmax(np.bincount(piece_of[nearest])[piece_of[nearest]])]
-    # What is bonded to a residue, as a glycan is, must go with it.
+    # What is bonded to a residue, as a glycan is, must go with it. A second pass serves links that come out of order.
     for first, second in [*structure.residue_of[structure.links]] * 2:
         if second in structure.ligands:
             hosts[second] = hosts[first]

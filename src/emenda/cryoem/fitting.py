@@ -9,6 +9,7 @@ from emenda.cryoem.correlation import Correlation
 from emenda.cryoem.maps import DensityMap
 
 _COARSE_RESOLUTION = 12.0  # Å; a blurred map pulls from further away
+_ATOM_VOLUME = 18  # Å³
 
 
 def rigid_fit(xyz: Floats, density: DensityMap) -> Floats:
@@ -32,5 +33,5 @@ def grid_energies(density: DensityMap, atom_count: int) -> Floats:
 
     The unit is the mean of the densest voxels that so many atoms would fill, whatever the map's own scale.
     """
-    filled = min(int(18 * atom_count / density.spacing**3) + 1, density.values.size)  # 18 Å³ an atom
+    filled = min(int(_ATOM_VOLUME * atom_count / density.spacing**3) + 1, density.values.size)
     return -np.maximum(density.values, 0) / np.sort(density.values, axis=None)[-filled:].mean()

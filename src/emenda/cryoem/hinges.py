@@ -64,7 +64,8 @@ def closed(structure: Structure, xyz: Floats, is_anchored: Flags, held: Flags) -
     heads, tails = structure.backbone_ends
     is_linked = structure.linked[:-1]
     bonds = xyz[heads[1:]] - xyz[tails[:-1]]
-    tears = bonds * (is_linked * np.maximum(1 - _BOND / np.maximum(lengths(bonds), _BOND), 0))[:, None]
+    excess = np.maximum(1 - _BOND / np.maximum(lengths(bonds), _BOND), 0)  # as a share of each bond's length
+    tears = bonds * np.where(is_linked, excess, 0)[:, None]
     springs, is_held = np.where(is_anchored, _ANCHORED, _LOOSE), np.bincount(structure.residue_of, held) > 0
     links, pulls = np.pad(is_linked.astype(float), 1), np.diff(np.pad(tears, ((1, 1), (0, 0))), axis=0)
     for _ in range(_ROUNDS):

@@ -19,7 +19,7 @@ _OWN = 1.5  # Å from the atoms
 _FITS, _STRAYS = (0.45, 0.85), (10.0, 4.0)  # a residue's correlation over the best's, and the Å that it may be off
 _FAINTEST = 0.3  # of the density at the average atom
 _LEAST_FOREIGN = 0.2  # of the model's own volume. Less is taken for a part that the model has in the wrong place.
-_FITTING = 0.7  # the same share, for a residue to claim the density that it lies in
+_FITTING = 0.7  # of the best residues' correlation, for a residue to claim the density that it lies in
 _STEEPNESS = 4
 _LOST, _KEPT = 0.15, 0.5  # chances of reaching the model first
 
@@ -33,8 +33,10 @@ def ownership(density: DensityMap, model: Structure) -> Floats:
     points = density.origin + density.spacing * np.argwhere(is_dense)
     reach, is_strong = max(_OWN, density.spacing), strength[is_dense] > 2 * _FAINTEST
     gaps = KDTree(model.xyz).query(points, distance_upper_bound=max(_STRAYS))[0]
-    if (is_strong & np.isinf(gaps)).sum() <= _LEAST_FOREIGN * (gaps < reach).sum():
+    foreign_volume, own_volume = (is_strong & np.isinf(gaps)).sum(), (gaps < reach).sum()
+    if foreign_volume <= _LEAST_FOREIGN * own_volume:
         return np.ones_like(density.values)
+    # The worse a residue fits, the further off its own density may be.
     fits = uniform_filter1d(correlations(density, model).by_residue, 3)
     fits = (fits / max(np.quantile(fits, 0.8), 0.1))[model.residue_of]
     is_own = _within(points, model.xyz[fits > _FITTING], reach)
@@ -70,7 +72,6 @@ def _chances(links: sparse.csr_array, is_own: Flags, is_foreign: Flags) -> Float
     degrees, rows = links.sum(axis=1)[is_open] + leak, links[is_open]
     laplacian = sparse.diags_array(degrees) - rows[:, is_open]
     chances = is_own.astype(float)
-    chances[is_open] = cg(laplacian, rows @ chances + leak, rtol=1e-3, maxiter=300, M=sparse.diags_array(1 / degrees))[
-        0
-    ]
+    jacobi = sparse.diags_array(1 / degrees)
+    chances[is_open], _ = cg(laplacian, rows @ chances + leak, rtol=1e-3, maxiter=300, M=jacobi)
     return chances

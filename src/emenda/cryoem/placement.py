@@ -23,6 +23,8 @@ from emenda.structure.geometry.vectors import lengths
 _SURE, _LIKELY, _STANDING_OUT, _WRONG_HAND = 1.5, 1.22, 1.17, 1.3
 _TIED = 0.93  # of the best score
 _AS_GOOD = 0.85  # of the best score
+_AS_COMPLETE = 0.05  # of the whole model's best score, by which a pose may fall short of it
+_ATOMS_SCORED = 3000
 _PLAUSIBLE = 0.8  # of the best score, for a start to stay where it is when no pose is clear
 _NEARBY, _LOCAL_MARGIN = 12.0, 20.0  # Å
 _WELL_DOCKED = 0.7  # Å, as RMSD from the best pose
@@ -57,14 +59,8 @@ def place(whole: Reconstruction, resolution: float, model: Body, domain_of: Ints
     """By the first of the model's largest domains that fits clearly. `domain_of` is (N,)."""
     domains = [domain_of == each for each in np.argsort(-np.bincount(domain_of, model.weights))[:_DOMAINS_TRIED]]
     parts = [*domains, np.ones(len(domain_of), bool)] if len(domains) > 1 else domains
-    here = contrast_about(whole, resolution, model.xyz, _LOCAL_MARGIN)
-    for part in parts if here.is_inside.any() else ():
-        found = _search(here, model, part, within=(model.where(part).centre, _NEARBY * here.scale))
-        if found and found.is_where_given and found.is_clear:
-            is_docked = found.pose.moves(model.xyz[part])[0] < _WELL_DOCKED * here.scale
-            return replace(
-                found, pose=Poses.unmoved() if is_docked else found.pose, copies=1, rivals=found.rivals.where([])
-            )
+    if nearby := _where_given(contrast_about(whole, resolution, model.xyz, _LOCAL_MARGIN), model, parts):
+        return nearby
     tried: list[Placement] = []
     for tile in _tiles(whole, resolution, model.centre):
         contrast = Contrast.of(whole.between(*tile, search_spacing(resolution), resolution, order=1))
@@ -100,14 +96,28 @@ def contrast_about(whole: Reconstruction, resolution: float, xyz: Floats, margin
     return Contrast.of(whole.between(low, np.maximum(high, low + spacing), spacing, resolution, order=1))
 
 
+def _where_given(here: Contrast, model: Body, parts: list[Flags]) -> Placement | None:
+    """If one of the model's `parts` fits clearly about where it lies, the rest of the map need not be searched."""
+    if not here.is_inside.any():
+        return None
+    for part in parts:
+        found = _search(here, model, part, within=(model.where(part).centre, _NEARBY * here.scale))
+        if found and found.is_where_given and found.is_clear:
+            is_docked = found.pose.moves(model.xyz[part])[0] < _WELL_DOCKED * here.scale
+            pose = Poses.unmoved() if is_docked else found.pose
+            return replace(found, pose=pose, copies=1, rivals=found.rivals.where([]))
+    return None
+
+
 def _search(
     contrast: Contrast, model: Body, part: Flags, within: tuple[Floats, float] | None = None
 ) -> Placement | None:
     """For the atoms that are flagged in `part`. None if there is no density to search."""
     body = model.where(part)
-    if not len((rough := scan(contrast, body, within)).shifts):
+    rough = scan(contrast, body, within)
+    if not len(rough.shifts):
         return None
-    given, [given_score] = contrast.nearest(body.thinned(3000), Poses.unmoved())
+    given, [given_score] = contrast.nearest(body.thinned(_ATOMS_SCORED), Poses.unmoved())
     poses, scores = improve(contrast, body, rough.joined(given))
     chance = max(scores[poses.is_mirrored].max(initial=0), 1e-3)
     poses, scores = poses.where(~poses.is_mirrored), scores[~poses.is_mirrored]
@@ -117,15 +127,16 @@ def _search(
     is_clear = bool(best >= (_LIKELY if stands_out else _SURE) * chance)
     stays = given_score >= (_AS_GOOD if is_clear else _PLAUSIBLE) * best
     pose = given if stays else _most_complete(contrast, model, equals)
-    copies, rivals = _others(body.thinned(3000), pose, equals, contrast.scale)
+    copies, rivals = _others(body.thinned(_ATOMS_SCORED), pose, equals, contrast.scale)
     return Placement(pose, float(best / chance), is_clear, bool(stays), copies, rivals)
 
 
 def _most_complete(contrast: Contrast, model: Body, poses: Poses) -> Poses:
     """Of those in which all of the model fits best, the one nearest to where it was given."""
-    scores = contrast.scores(model.thinned(3000), poses)
+    scores = contrast.scores(model.thinned(_ATOMS_SCORED), poses)
     distances = np.linalg.norm(poses.of(model.centre[None])[:, 0] - model.centre, axis=1)
-    return poses.where([int(np.where(scores >= scores.max() - 0.05 * abs(scores.max()), distances, np.inf).argmin())])
+    is_among_best = scores >= scores.max() - _AS_COMPLETE * abs(scores.max())
+    return poses.where([int(np.where(is_among_best, distances, np.inf).argmin())])
 
 
 def _others(body: Body, chosen: Poses, equals: Poses, scale: float) -> tuple[int, Poses]:

@@ -54,6 +54,7 @@ def scan(contrast: Contrast, body: Body, within: tuple[Floats, float] | None = N
 
 def improve(contrast: Contrast, body: Body, poses: Poses, costs: Costs | None = None) -> tuple[Poses, Floats]:
     """The distinct best poses that rough ones lead to, best first, and their scores less any `costs`."""
+    # Each has its map, the number of atoms that it scores, and the number of poses of each hand that it keeps.
     stages: list[tuple[DensityMap, int, int]] = [
         (contrast.coarse, 250, _CLIMBED),
         (contrast.fine, 600, _FINISHED),
@@ -105,4 +106,5 @@ def _distinct(landmarks: Floats, scores: Floats, limit: float) -> Ints:
 
 
 def _rank_in_class(flags: Flags) -> Ints:
+    """For each flag, how many before it have the same value."""
     return np.where(flags, np.cumsum(flags), np.cumsum(~flags)) - 1

@@ -65,7 +65,8 @@ class Shells:
         """The frequency at which a curve falls under `level`, to stay there for `span`; or else the highest."""
         count = max(round(span / self._width), 2)
         stays_low = ndimage.minimum_filter1d(curve < level, count, mode="nearest", origin=-(count // 2))
-        if not (stays_low := stays_low & (self.frequencies > _LOWEST_FREQUENCY)).any():
+        stays_low = stays_low & (self.frequencies > _LOWEST_FREQUENCY)
+        if not stays_low.any():
             return float(self.frequencies[-1])
         shell = int(stays_low.argmax())
         return float(np.interp(level, curve[[shell, shell - 1]], self.frequencies[[shell, shell - 1]]))
@@ -76,7 +77,8 @@ def estimate_resolution(whole: Reconstruction) -> float:
     box = densest_box(whole)
     shells, (everywhere, inside, solvent) = Shells(box), _windows(box)
     kept = _kept_power(shells, everywhere)
-    if box.values.min() > -0.01 and (nominal := _gaussian_limit(shells, kept)):
+    is_noiseless = box.values.min() > -0.01  # noise would dip below the solvent's level
+    if is_noiseless and (nominal := _gaussian_limit(shells, kept)):
         return _as_resolution(nominal)
     limit = shells.first_below(kept, np.log(_FADED))
     if solvent is not None:
@@ -124,12 +126,10 @@ def densest_box(whole: Reconstruction) -> DensityMap:
 def _kept_power(shells: Shells, window: Floats) -> Floats:
     """The logarithm of each shell's power as against a typical protein's: 0 in those that have lost nothing."""
     frequencies = shells.frequencies
-    kept = np.log(shells.power(shells.grid.values, window) + 1e-30) - np.interp(
-        frequencies, _FREQUENCIES, np.log(_POWERS)
-    )
-    rough = shells.first_below(
-        kept - kept[frequencies >= min(_LOWEST_FREQUENCY, frequencies[-1])].max(), np.log(_FADED)
-    )
+    typical = np.interp(frequencies, _FREQUENCIES, np.log(_POWERS))
+    kept = np.log(shells.power(shells.grid.values, window) + 1e-30) - typical
+    highest = kept[frequencies >= min(_LOWEST_FREQUENCY, frequencies[-1])].max()
+    rough = shells.first_below(kept - highest, np.log(_FADED))
     # The lowest shells vary with the molecule's shape, so the measure is taken from those at a third of the limit.
     kept -= np.interp(rough * np.linspace(0.25, 0.45, 5), frequencies, kept).mean()
     return np.where(frequencies > 0.25 * rough, kept, 0)

@@ -1,1 +1,1 @@
-"""Experiments that guide a refinement: a cryo-EM map, and NMR data."""
+"""Experiments that guide a refinement: a cryo-EM map, and measurements such as NMR data, SAXS and cross-links."""

@@ -58,11 +58,11 @@ class DockedMapGuide(MapGuide):
             structure=structure,
             measured=measured,
             docking=docking,
-            halves=halves and halves._replace(work=measured.holding(own * halves.work.values)),
+            halves=None if halves is None else halves._replace(work=measured.holding(own * halves.work.values)),
         )
 
     def move(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
-        """None if the placement is doubtful and no fit bears it out: density that is not its own would spoil it."""
+        """No candidates if the placement is doubtful and no fit bears it out: another's density would spoil it."""
         if self.docking is None or self.docking.placement.is_clear:
             return self._fitted(model, relax, rng)
         if self.docking.placement.is_guess:

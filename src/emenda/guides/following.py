@@ -31,9 +31,10 @@ _UNTANGLING = (Step(2.5, 0.015, hardness=0.005), Step(1.0, 0.03, hardness=0.1))
 _DENSE = 10
 """The mentions of each residue, on average, from which data can hold a model whose atoms are soft."""
 _GENTLE_STEPS = 2
+"""The first of `STEPS`, which are taken even for data that no step can meet."""
 _ROUNDS, _ITERATIONS = 2, 60
 _SETTLINGS = 2
-_FEWEST_GROUPS, _MANY_GROUPS = 6, 12
+_FEWEST_GROUPS, _MANY_GROUPS = 6, 12  # of measurements: to cross-validate at all, and for three folds to do
 _STANDARD_ERRORS, _WORTHWHILE = 1.5, 0.1
 _MET = 1.0
 """The mean loss up to which data count as met: that of a χ² of about 2, since no forward model is exact."""

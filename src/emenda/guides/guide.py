@@ -68,7 +68,10 @@ class Guide(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Guidance:
-    """The statistical potential and any guides, acting together. The native is never among them."""
+    """The statistical potential and any guides, acting together. The native is never among them.
+
+    A method with the name of one of `Guide`'s combines the guides' answers to that.
+    """
 
     potential: Potential
     guides: tuple[Guide, ...] = ()
@@ -86,6 +89,7 @@ class Guidance:
         return candidates
 
     def for_averages(self) -> Self:
+        """With only the guides that move an average of frames."""
         return replace(self, guides=tuple(guide for guide in self.guides if guide.moves_averages))
 
     def misfits(self, start: Structure, members: Floats) -> Floats:

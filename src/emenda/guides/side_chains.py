@@ -33,13 +33,13 @@ def turned_side_chains(model: Structure, likelihood: Likelihood, free: Flags) ->
         choices = np.concatenate([xyz[None, atoms], rotamers])
         gaps = KDTree(xyz[model.residue_of != residue]).query(choices[:, beyond_cb[atoms]], 4)[0]
         costs = _OVERLAP * np.sum(np.maximum(_ROOM - gaps, 0) ** 2, axis=(1, 2))
-        costs[0] = -_CLEAR_GAIN
+        costs[0] = -_CLEAR_GAIN  # the first choice is to stay, which another must clearly beat
         tried = np.argsort(costs, kind="stable")[:_MOST_ROTAMERS]
         for choice in tried:
             xyz[atoms] = choices[choice]
             costs[choice] += likelihood.counts @ evaluate(xyz).losses
         best = tried[costs[tried].argmin()]
         xyz[atoms] = choices[best]
-        if best:
+        if best > 0:
             turned.append(int(residue))
     return xyz, turned

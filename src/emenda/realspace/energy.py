@@ -117,12 +117,14 @@ class Prior:
         has = atoms[..., 0] >= 0
         angles = np.zeros(has.shape)
         angles[has] = measure(xyz, atoms[has])
-        nearest = np.arange(len(rows)), (costs + _CHI / 2 * (wrapped(values - angles[:, None]) ** 2).sum(-1)).argmin(1)
+        strains = _CHI / 2 * (wrapped(values - angles[:, None]) ** 2).sum(axis=-1)
+        nearest = np.arange(len(rows)), (costs + strains).argmin(axis=1)
         own = free[self.ideal.omegas].any(axis=1)
         omegas = self.ideal.omegas[own]
         is_cis = self.ideal.cis[own] & (np.abs(measure(xyz, omegas)) < np.pi / 2)
-        is_rare = is_cis & (self.amides[omegas[:, 2], 0] >= 0)
-        springs = Terms.of(atoms[has], values[nearest][has], _CHI).joined(Terms.of(omegas, np.pi * ~is_cis, _PEPTIDE))
+        is_rare = is_cis & (self.amides[omegas[:, 2], 0] >= 0)  # cis, and not before a proline
+        planes = Terms.of(omegas, np.where(is_cis, 0.0, np.pi), _PEPTIDE)
+        springs = Terms.of(atoms[has], values[nearest][has], _CHI).joined(planes)
         return springs, costs[nearest].sum() + _CIS * is_rare.sum()
 
 
@@ -136,7 +138,7 @@ class Fit:
         springs, self._constant = prior.torsions(xyz, free)
         self._bonds, self._angles = self._own(prior.bonds, 2), self._own(prior.angles, 2)
         self._dihedrals = self._own(prior.dihedrals.joined(springs), 2)
-        self._network = network and self._own(network, 3)
+        self._network = None if network is None else self._own(network, 3)
         self._backbones = prior.backbones[free[prior.backbones[:, :5]].any(axis=1)]
         self._bonded = prior.bonded_pairs[free[prior.bonded_pairs[:, 0]] | free[prior.bonded_pairs[:, 1]]]
         self._scales, self._frame = -2 * target.weight * target.atom_weights, np.append(target.origin, target.spacing)
@@ -152,6 +154,7 @@ class Fit:
 
     @property
     def energy(self) -> float:
+        """At the coordinates that it was given, or has last been called with."""
         return self(self._xyz[self._free].ravel())[0]
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
@@ -188,9 +191,8 @@ class Fit:
         pairs = pairs[free[pairs[:, 0]] | free[pairs[:, 1]]]
         a, b = pairs.T
         is_polar = prior.is_polar[a] & prior.is_polar[b]
-        contacts = np.append(
-            np.where(is_polar, _POLAR_CONTACT, prior.radii[a] + prior.radii[b]), 0 * self._bonded[:, 0]
-        )
+        contacts = np.where(is_polar, _POLAR_CONTACT, prior.radii[a] + prior.radii[b])
+        contacts = np.append(contacts, np.zeros(len(self._bonded)))  # bonded atoms share density, but cannot clash
         both, weights = np.concatenate([pairs, self._bonded]), self._target.atom_weights
         scales = 2 * self._target.weight * weights[both[:, 0]] * weights[both[:, 1]]
         self._pairs = both, np.column_stack([scales, contacts])
@@ -206,7 +208,8 @@ def _chis(ideal: IdealGeometry) -> _Chis:
     count, most = sum(len(group.residues) for group in groups), max((len(each.costs) for each in libraries), default=1)
     chis, first = _Chis(np.full((count, 4, 4), -1), np.zeros((count, most, 4)), np.full((count, most), np.inf)), 0
     for group, library in zip(groups, libraries, strict=True):
-        rows, (kinds, angles) = slice(first, first := first + len(group.residues)), library.chis.shape
+        rows, (kinds, angles) = slice(first, first + len(group.residues)), library.chis.shape
+        first = rows.stop
         chis.atoms[rows, :angles], chis.values[rows, :kinds, :angles] = group.atoms, library.chis
         chis.costs[rows, :kinds] = library.costs
     return chis

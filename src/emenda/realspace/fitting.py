@@ -23,7 +23,7 @@ WORST_FOR_REBUILDING = 5.0
 _BLURRED, _SHARPENING = (7.5, 4.0), 1.3  # Å, and the least step; blurred maps pull from further away
 _FINEST_SEARCH = 3.2  # Å; in a sharper map, a chain that is grown by coarse steps would miss the peaks
 _NETWORK_REACH, _NETWORK_WIDTH, _NETWORK_DEPTH = 7.0, 1.0, 1.0 * KT
-_KNOTS = ("CA", "O", "CB", "CG", "CG1", "CZ")
+_NETWORK_ATOMS = ("CA", "O", "CB", "CG", "CG1", "CZ")
 _ITERATIONS = 250
 _TRIALS_EACH, _TRIALS = 0.3, (40, 600)  # in a round: for each residue, and the limits in all
 _EFFORT, _ROUNDS = 1300, (8, 24)  # trials, and the limits on rounds
@@ -63,7 +63,8 @@ class Fitter:
             while rounds > 0 and quiet < _PATIENCE:
                 rebuilder.settle()
                 gain = rebuilder.regrow(self._trials) + rebuilder.shift_register()
-                rounds, quiet = rounds - 1, quiet + 1 if gain <= _QUIET_GAIN * count else 0
+                rounds -= 1
+                quiet = quiet + 1 if gain <= _QUIET_GAIN * count else 0
                 after_round()
             rebuilder.restore_unseen(xyz)
             is_settled = not differing_residues(self.start, rebuilder.xyz, best).any()
@@ -99,6 +100,6 @@ class Fitter:
     def _network(self) -> Terms:
         """Springs that keep the start's own distances, and give way where the map clearly says otherwise."""
         start = self.start
-        knots = np.flatnonzero(~start.is_protein | np.isin(start.atom_names, _KNOTS))
-        pairs = knots[KDTree(start.xyz[knots]).query_pairs(_NETWORK_REACH, output_type="ndarray")]
+        atoms = np.flatnonzero(~start.is_protein | np.isin(start.atom_names, _NETWORK_ATOMS))
+        pairs = atoms[KDTree(start.xyz[atoms]).query_pairs(_NETWORK_REACH, output_type="ndarray")]
         return Terms.of(pairs, measure(start.xyz, pairs), _NETWORK_DEPTH, _NETWORK_WIDTH)

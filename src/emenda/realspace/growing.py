@@ -20,8 +20,8 @@ from emenda.structure.model import Structure
 _TRIED, _KEPT = 40, 4  # moves for each path
 _GROUPS = 12  # no one place may hold more than its share of the paths
 _CLOSING, _OUT_OF_REACH, _STRAYING = 3.0, 6.0, 6.0  # kJ/mol/Å²
-_SPANS = (0.0, 3.8, 6.8)  # Å that so many residues can cover; each further one adds:
-_RISE = 3.0
+_SPANS = (0.0, 3.8, 6.8)  # Å that none, one and two residues can cover
+_RISE = 3.0  # Å for each further one
 _SIDE_CHAIN_CLASH = 0.2  # side chains can make way
 _AHEAD = 3  # residues beyond the band whose density is free
 _STALE = 0.25  # Å that an atom may lie from where it was stamped
@@ -54,6 +54,7 @@ class _Paths:
     def __init__(self, steps: Ints, xyz: Floats, weights: Floats, width: int) -> None:
         self.steps, self.old, self.weights = steps, xyz[steps].astype(np.float32), weights.astype(np.float32)
         self.is_closed = bool(steps[-1, NEXT_CA] >= 0)
+        """Whether the chain goes on after the stretch, so that the paths must meet it."""
         self.atoms = np.zeros((len(steps), width, MOST_ATOMS, 3), np.float32)
         self.parents = np.zeros((len(steps), width), int)
         self.atoms[0, 0] = self.old[0]
@@ -61,12 +62,15 @@ class _Paths:
     def goal(self, left: int) -> Floats:
         """Where the paths must end, how far from there they may be with so many steps `left`, and the price."""
         span = _SPANS[min(left, 2)] + _RISE * max(left - 2, 0)
-        return np.array([*self.old[-1, NEXT_CA], span, _OUT_OF_REACH * self.is_closed], np.float32)
+        price = _OUT_OF_REACH if self.is_closed else 0.0
+        return np.array([*self.old[-1, NEXT_CA], span, price], np.float32)
 
     def detours(self, step: int, atoms: Floats, search: Search) -> Floats:
         """(K,) The price of leaving the old trace, or in the end of missing the peptide that stays."""
-        if not (left := len(self.steps) - 1 - step):
-            return self.is_closed * _CLOSING * ((atoms - self.old[-1])[:, 1:STEP_ATOMS] ** 2).sum(axis=(1, 2))
+        left = len(self.steps) - 1 - step
+        if left == 0:
+            price = _CLOSING if self.is_closed else 0.0
+            return price * ((atoms - self.old[-1])[:, 1:STEP_ATOMS] ** 2).sum(axis=(1, 2))
         shift = min(search.band, left // 2 + 1) if self.is_closed else search.band
         window = slice(max(step - shift, 0), step + shift + 1)
         trace = self.old[window, NEXT_CA][self.steps[window, NEXT_CA] >= 0]

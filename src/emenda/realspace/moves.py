@@ -13,6 +13,7 @@ from emenda.structure.geometry.vectors import axes, place
 
 COUNT = 2048
 _FLATTENING = 0.75  # rare angles are drawn more often than they occur
+_RAREST = 5.5 * KT  # the cost of φ and ψ from which they are never drawn
 _TWIST, _BEND = np.radians(6), np.radians(3)  # the spread of ω, and of the angle at Cα
 _OTHER, _HELIX, _STRAND = range(3)
 _CONTINUING = KT * np.array([0, 3.0, 0.5])  # gained by staying in the same basin
@@ -36,14 +37,15 @@ def draw_moves(
 ) -> Moves:
     """For a residue whose φ and ψ follow the contour `table`. `is_cis` is for the peptides before it and after it."""
     energies = ramachandran_costs(table)
-    chances = np.exp(-_FLATTENING * energies.ravel() / KT) * (energies.ravel() < 5.5 * KT)
+    chances = np.exp(-_FLATTENING * energies.ravel() / KT) * (energies.ravel() < _RAREST)
     cells = rng.choice(energies.size, COUNT, p=chances / chances.sum())
     phi, psi = (np.array(np.unravel_index(cells, energies.shape)) + 0.5) * 2 * np.pi / len(energies) - np.pi
-    omegas = np.pi * ~np.array(is_cis)[:, None] + rng.normal(0, _TWIST, (2, COUNT))
+    omegas = np.where(is_cis, 0.0, np.pi)[:, None] + rng.normal(0, _TWIST, (2, COUNT))
     ideal = AMINO_ACIDS["ALA"].ideal
     n, ca, cb = (np.tile(ideal[atom], (COUNT, 1)) for atom in (N, CA, CB))
     tau = np.radians(111) + rng.normal(0, _BEND, COUNT)
     c = np.linalg.norm(ideal[C]) * np.column_stack([np.cos(tau), np.sin(tau), 0 * tau])
+    # Each atom is placed by its bond's length in Å, its angle and its dihedral.
     c_before, n_after = place(c, ca, n, 1.33, np.radians(121.7), phi), place(n, ca, c, 1.33, np.radians(116.6), psi)
     ca_before = place(ca, n, c_before, 1.525, np.radians(116.6), omegas[0])
     o_before = place(ca, n, c_before, 1.231, np.radians(123), omegas[0] + np.pi)
@@ -58,7 +60,8 @@ def draw_moves(
     # The Cα is at the origin of both the residue's frame and the peptide's.
     geometry = np.concatenate([np.stack(new, axis=1), peptide_frame(n, ca, c), following], axis=1) @ frame[:, :3].mT
     weights = np.ones(STEP_ATOMS + len(old))
-    weights[0] = not is_glycine
+    if is_glycine:
+        weights[0] = 0  # it has no Cβ
     overlaps = target.overlap(np.stack(new, axis=1), np.stack(new + old, axis=1)) * weights[:STEP_ATOMS, None] * weights
     overlap = overlaps[..., :STEP_ATOMS].sum(axis=(1, 2)) + 2 * overlaps[..., STEP_ATOMS:].sum(axis=(1, 2))
     phi, psi = np.degrees([phi, psi])

@@ -67,7 +67,7 @@ class Packer:
         for name, (atoms, _) in self.libraries.items():
             with_cb = np.concatenate([atoms, np.tile(_CB, (len(atoms), 1, 1))], axis=1)
             library, weights = self._library(with_cb, name), np.append(self._weights[name], 1)
-            found[name] = self._best(frames, listed, library, weights)[1] * (name != "GLY")
+            found[name] = np.zeros(len(residues)) if name == "GLY" else self._best(frames, listed, library, weights)[1]
         return found
 
     def _frames(self, xyz: Floats, residues: Ints) -> Floats:

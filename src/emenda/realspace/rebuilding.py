@@ -9,13 +9,15 @@ from scipy.spatial import KDTree
 from emenda.arrays import Flags, Floats, Ints
 from emenda.realspace.energy import Fit, Prior
 from emenda.realspace.growing import Grower, Search
-from emenda.realspace.judging import Judge
+from emenda.realspace.local_fit import LocalFit
 from emenda.realspace.packing import Packer
 from emenda.realspace.register import likely_shifts, seams, stretches
 from emenda.realspace.target import KT, Target
 from emenda.structure.chemistry.amino_acids import AMINO_ACIDS, CA, O
 
 _SHORTEST, _LONG, _LONGEST = 4, 10, 40  # residues grown at once
+_SHORTEST_STUB = 3  # residues that a stretch may leave at the end of its run
+_MENDED_LENGTHS = (6, 14)  # the fewest and the most residues grown at once within a stretch on trial
 _WIDTH, _BANDS, _CAUTIONS = 150, (3, 6, 9), (0.6, 1.0)
 _THREADINGS, _MOST_TRIES, _TRIALS_PER_FLAW = 3, 2, 3
 _NOISE_MARGIN = 1.5  # times the typical residue's misfit
@@ -34,8 +36,8 @@ class Rebuilder:
     def __init__(self, prior: Prior, target: Target, xyz: Floats, rng: np.random.Generator) -> None:
         self.xyz, self._prior, self._target, self._rng = xyz, prior, target, rng
         self._structure = structure = prior.ideal.structure
-        self._packer, self._judge = Packer(structure, target), Judge(prior, target)
-        self._grower = Grower(prior, target, self._packer, self._judge.expected, rng)
+        self._packer, self._local_fit = Packer(structure, target), LocalFit(prior, target)
+        self._grower = Grower(prior, target, self._packer, self._local_fit.expected, rng)
         self._backbones = structure.atoms_named(["N", "CA", "C", "O"])
         self._can_build, self._everything = _can_build(prior), np.ones(len(xyz), bool)
         self._runs = [
@@ -51,7 +53,7 @@ class Rebuilder:
         self._is_rebuilt = np.zeros(len(structure.residues), bool)
         self._is_on_trial = False
         self._tried: Counter[tuple[int, int, int]] = Counter()
-        self._misfits = self._judge.misfits(xyz, np.arange(len(structure.residues)))
+        self._misfits = self._local_fit.misfits(xyz, np.arange(len(structure.residues)))
 
     def settle(self) -> None:
         """Choose every rotamer afresh, and minimise the whole."""
@@ -62,7 +64,9 @@ class Rebuilder:
     def regrow(self, trials: int) -> float:
         """Grow so many stretches again, mostly where the fit is poor and little has been tried. Gives the gain."""
         residues = np.array(list(self._run_of), int)
-        return sum(self._regrow_among(residues, _SHORTEST, _LONGEST) for _ in range(trials if len(residues) else 0))
+        if not len(residues):
+            return 0
+        return sum(self._regrow_among(residues, _SHORTEST, _LONGEST) for _ in range(trials))
 
     def shift_register(self) -> float:
         """Try the shifts that the side chains' density suggests. Gives the gain."""
@@ -73,6 +77,7 @@ class Rebuilder:
                 free_ends = not linked[run[0] - 1], not linked[run[-1]]
                 shifts = likely_shifts(costs, self._smooth_misfits()[run], free_ends, self._rng)
                 for own in stretches(shifts != 0):
+                    # Shifts whose ends are within about three residues count as the same.
                     key = run[own[0]] // 3, run[own[-1]] // 3, int(np.median(shifts[own]))
                     self._tried[key] += 1
                     if len(own) >= _SHORTEST and self._tried[key] <= _MOST_TRIES:
@@ -95,7 +100,7 @@ class Rebuilder:
         """Where the map shows nothing, go back to `start`: noise is no reason to change it."""
         for run in self._runs:
             for stretch in self._differences(start, run):
-                if not self._judge.is_seen(self.xyz, start, stretch):
+                if not self._local_fit.is_seen(self.xyz, start, stretch):
                     self.xyz = np.where(self._atoms_of(stretch)[:, None], start, self.xyz)
 
     # Growing again
@@ -106,7 +111,11 @@ class Rebuilder:
         run, length = self._run_of[centre], round(shortest * (longest / shortest) ** rng.random())
         first = centre - rng.integers(length // 4, length - length // 4)
         last = first + length
-        residues = np.arange(run[0] if first < run[0] + 3 else first, (run[-1] if last > run[-1] - 3 else last) + 1)
+        if first < run[0] + _SHORTEST_STUB:
+            first = run[0]
+        if last > run[-1] - _SHORTEST_STUB:
+            last = run[-1]
+        residues = np.arange(first, last + 1)
         stray = rng.choice([*_STRAYS, _ANYWHERE])
         band = _LONGEST if stray == _ANYWHERE and rng.random() < 0.5 else rng.choice(_BANDS)
         grown = self._grown(self.xyz, residues, Search(_WIDTH, band, rng.uniform(*_CAUTIONS), stray))
@@ -131,7 +140,7 @@ class Rebuilder:
         """Take `stretch` from `grown`, if it is better once both it and the old one are minimised. Gives the gain."""
         structure, own = self._structure, self._atoms_of(stretch)
         xyz = np.where(own[:, None], grown, self.xyz)
-        if not self._judge.is_seen(xyz, self.xyz, stretch):
+        if not self._local_fit.is_seen(xyz, self.xyz, stretch):
             return 0
         touched = np.concatenate(KDTree(self.xyz).query_ball_point(xyz[own], _TOUCHING)).astype(int)
         neighbours = np.unique(structure.residue_of[touched[structure.is_side_chain[touched] & ~own[touched]]])
@@ -149,7 +158,7 @@ class Rebuilder:
         if energy > old.energy - margin:
             return 0
         self.xyz, before = old.minimised(30)
-        if energy > before - margin - self._judge.idle_gain(xyz, self.xyz, stretch):
+        if energy > before - margin - self._local_fit.idle_gain(xyz, self.xyz, stretch):
             return 0
         self.xyz, self._failures[stretch], self._is_rebuilt[stretch] = xyz, 0, True
         self._assess(free)
@@ -175,32 +184,34 @@ class Rebuilder:
 
     def _mend(self, xyz: Floats, stretch: Ints, flaws: int) -> float:
         """Take a rough new `stretch` on trial, grow its worst places again, and keep it if it is then better."""
-        before = self.xyz, self._failures.copy(), self._misfits.copy(), self._is_rebuilt.copy()
+        old, records = self.xyz, (self._failures.copy(), self._misfits.copy(), self._is_rebuilt.copy())
         free, margin = self._atoms_of(np.arange(stretch[0] - 1, stretch[-1] + 2)), self._margin(stretch)
         self._failures[stretch], self._is_rebuilt[stretch], self._is_on_trial = 0, True, True
 
         def gain_from(xyz: Floats) -> float:
             self.xyz, _ = self._fit(self._packer.repacked(xyz, stretch), free).minimised(60)
             self._assess(free)
-            differs = (self.xyz != before[0]).any(axis=1)
-            return self._fit(before[0], differs).energy - self._fit(self.xyz, differs).energy
+            differs = (self.xyz != old).any(axis=1)
+            return self._fit(old, differs).energy - self._fit(self.xyz, differs).energy
 
-        if (gain := gain_from(xyz)) > -_ROUGH_FLAW * flaws:
+        gain = gain_from(xyz)
+        if gain > -_ROUGH_FLAW * flaws:
             for _ in range(_TRIALS_PER_FLAW * flaws):
-                self._regrow_among(stretch, 6, 14)
+                self._regrow_among(stretch, *_MENDED_LENGTHS)
             gain = gain_from(self.xyz)
         self._is_on_trial = False
-        margin += self._judge.idle_gain(self.xyz, before[0], stretch)
-        if gain > margin and self._judge.is_seen(self.xyz, before[0], stretch):
+        margin += self._local_fit.idle_gain(self.xyz, old, stretch)
+        if gain > margin and self._local_fit.is_seen(self.xyz, old, stretch):
             return gain
-        self.xyz, self._failures, self._misfits, self._is_rebuilt = before
+        self.xyz = old
+        self._failures, self._misfits, self._is_rebuilt = records
         return 0
 
     # Judging
 
     def _assess(self, atoms: Flags) -> None:
         residues = np.unique(self._structure.residue_of[atoms])
-        self._misfits[residues] = self._judge.misfits(self.xyz, residues)
+        self._misfits[residues] = self._local_fit.misfits(self.xyz, residues)
 
     def _smooth_misfits(self) -> Floats:
         return np.maximum(ndimage.gaussian_filter1d(self._misfits, 1.5), 0.1)
@@ -224,5 +235,6 @@ def _can_build(prior: Prior) -> Flags:
     is_held[structure.residue_of[np.concatenate([structure.links, prior.ideal.coordination.atoms])]] = True
     is_held[structure.residue_of[~prior.can_move]] = True
     is_whole = (structure.atoms_named(["N", "CA", "C", "O"]) >= 0).all(axis=1)
-    is_held |= structure.linked & ~np.roll(is_whole, -1) | np.roll(structure.linked & ~is_whole, 1)
+    is_held |= structure.linked & ~np.roll(is_whole, -1)  # before a residue with no whole backbone, such as a cap
+    is_held |= np.roll(structure.linked & ~is_whole, 1)  # and after one
     return np.isin(structure.residue_names, list(AMINO_ACIDS)) & ~is_held

@@ -46,7 +46,9 @@ def seams(shifts: Ints) -> list[Ints]:
     is_torn = (shifts != 0) & ((places < _SEAM) | (places >= len(shifts) - _SEAM))
     for at, jump in enumerate(np.diff(shifts, prepend=shifts[0])):
         if jump:
-            width = _SEAM + 1 + (jump // 2 if jump > 0 else -jump // 2 * 2)
+            # A gap in the trace must be bridged, and residues that lie on each other need more room still.
+            extra = jump // 2 if jump > 0 else 2 * (-jump // 2)
+            width = _SEAM + 1 + extra
             is_torn[max(at - width, 0) : at + width] = True
     return stretches(is_torn)
 

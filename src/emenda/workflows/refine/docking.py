@@ -63,12 +63,10 @@ def dock_in_map(
 ) -> DockedMap:
     """The ensemble's consensus is docked, as it is the best model so far. `stated` begins with the start's."""
     whole, *halves = maps
-    source: ResolutionSource = "given" if settings.resolution else "half maps" if len(halves) == 2 else "map"
-    resolution = settings.resolution or (
-        half_map_resolution(*halves) if len(halves) == 2 else estimate_resolution(whole)
-    )
+    resolution, source = _resolution(settings.resolution, whole, halves)
     [best], _ = quick_candidates(evidence, settings.seed, 1, fixed)
     model = evidence.structure.moved(best.xyz)
+    # A residue or a contact is trusted if any member is sure of it.
     plddt = np.fmax.reduce([each.plddt for each in stated])
     paes = [each.pae for each in stated if each.pae is not None][:_MOST_PAES]
     fit_of = partial(fit_when_bent, whole, resolution, ideal)
@@ -91,3 +89,13 @@ def dock_in_map(
     )
     density = whole.around(np.concatenate([docking.placed.xyz, docking.assembly.xyz]), resolution)
     return DockedMap(density, docking, halves_about(density, whole, halves) if halves else None, placement)
+
+
+def _resolution(
+    given: float | None, whole: Reconstruction, halves: list[Reconstruction]
+) -> tuple[float, ResolutionSource]:
+    if given:
+        return given, "given"
+    if len(halves) == 2:
+        return half_map_resolution(*halves), "half maps"
+    return estimate_resolution(whole), "map"

@@ -15,7 +15,8 @@ from emenda.structure.files.storing import load_structure, save_structure
 from emenda.structure.model import Structure
 
 SETUP = "setup.json"
-_GIVEN, _REFERENCE, _MAP, _MEMBERS = "start.npz", "reference.npz", "map.npz", "witnesses.npz"
+_GIVEN, _REFERENCE, _MAP = "start.npz", "reference.npz", "map.npz"
+_MEMBERS = "witnesses.npz"  # the name that stored runs have for it
 
 
 @dataclass(frozen=True, eq=False)

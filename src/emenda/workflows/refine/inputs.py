@@ -131,8 +131,15 @@ def _in_map(inputs: RefineInputs, maps: list[Reconstruction], settings: RefineSe
 
 
 def _guided(inputs: RefineInputs, settings: RefineSettings) -> RefineInputs:
-    density, docking, halves = (inputs.map.density, inputs.map.docking, inputs.map.halves) if inputs.map else [None] * 3
-    guides = guides_for(inputs.repaired.structure, str(settings.map), density, settings, docking, inputs.fixed, halves)
+    guides = guides_for(
+        inputs.repaired.structure,
+        map_file=str(settings.map),
+        density=inputs.map.density if inputs.map else None,
+        settings=settings,
+        docking=inputs.map.docking if inputs.map else None,
+        fixed=inputs.fixed,
+        halves=inputs.map.halves if inputs.map else None,
+    )
     if not guides:
         return inputs
     notes = (*inputs.notes, *(line for guide in guides for line in guide.notes))
@@ -172,9 +179,10 @@ def member_files(paths: Sequence[Path], out: Path | None = None) -> list[Path]:
 
 
 def ensemble_notes(ensemble: Ensemble, start: Structure) -> Iterator[str]:
+    """What to tell the user of the members that were read, and of those that were left out."""
     if len(ensemble):
         partial = int(np.isnan(ensemble.xyz[:, start.ca, 0]).any(axis=1).sum())
-        count = f"{len(ensemble)} member{'s' * (len(ensemble) > 1)}"
+        count = "1 member" if len(ensemble) == 1 else f"{len(ensemble)} members"
         yield f"The ensemble has {count}" + (f", {partial} of them partial." if partial else ".")
     faulty = [(name, why) for name, why in ensemble.left_out.items() if not why.startswith(COPY)]
     for name, why in faulty[:_NAMED_IN_NOTES]:
@@ -186,7 +194,8 @@ def ensemble_notes(ensemble: Ensemble, start: Structure) -> Iterator[str]:
 def _first_model(start: Path) -> tuple[Structure, list[str]]:
     models = read_structures(start)
     first, second = next(models), next(models, None)
-    return first, [f"{start} holds several models. The first is the start."] if second else []
+    notes = [] if second is None else [f"{start} holds several models. The first is the start."]
+    return first, notes
 
 
 def _chosen_start(

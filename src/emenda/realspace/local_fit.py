@@ -10,7 +10,7 @@ _SEEN, _WELL_SEEN = 0.6, 0.75  # of the density that a backbone should have
 _CLEARLY_MORE = 4  # residues
 
 
-class Judge:
+class LocalFit:
     """For one molecule in one map. `residues` are in order, and conformations are (N, 3)."""
 
     def __init__(self, prior: Prior, target: Target) -> None:
