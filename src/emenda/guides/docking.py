@@ -23,7 +23,8 @@ from emenda.structure.geometry.ideal import IdealGeometry
 from emenda.structure.model import Structure
 
 _TETHER, _HINGE_TETHER = 50.0, 1.0  # kJ/mol/Å²
-_BORNE_OUT = 0.5  # a correlation
+# The correlations that bear out a doubtful placement. Rebuilding can reach 0.65 in a shapeless cloud of atoms.
+_BORNE_OUT, _BORNE_OUT_BY_REBUILDING = 0.5, 0.7
 _WEIGHTS = (1.0, 0.5, 0.25, 0.1)  # of the map's pull, among which half maps choose
 
 
@@ -68,7 +69,9 @@ class DockedMapGuide(MapGuide):
         if self.docking.placement.is_guess:
             return []
         found = self._fitted(model, relax, rng)
-        return found if correlations(self.measured, model.moved(found[0].xyz)).overall >= _BORNE_OUT else []
+        # The last candidate was only bent, or is no different from the one that was.
+        best, bent = (correlations(self.measured, model.moved(each.xyz)).overall for each in (found[0], found[-1]))
+        return found if min(best, bent) >= _BORNE_OUT or best >= _BORNE_OUT_BY_REBUILDING else []
 
     def _fitted(self, model: Structure, relax: Relaxer, rng: np.random.Generator) -> list[Candidate]:
         if self.docking is not None and self.docking.moves:
