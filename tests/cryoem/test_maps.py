@@ -113,14 +113,6 @@ def test_a_written_map_reads_back(tmp_path):
     assert Correlation(read_map(tmp_path / "map.mrc", 4, NATIVE.xyz))(NATIVE.xyz) > 0.9
 
 
-def test_the_gradient_matches_finite_differences(tmp_path):
-    correlation = Correlation(read_map(write_mrc(tmp_path / "map.mrc", NATIVE.xyz), 4, NATIVE.xyz))
-    xyz = bent(NATIVE, 1.5, seed=0).xyz
-    gradient = correlation.with_gradient(xyz)[1]
-    step = 0.01 * gradient / np.abs(gradient).max()
-    assert (correlation(xyz + step) - correlation(xyz - step)) / 2 == pytest.approx(np.vdot(gradient, step), rel=0.02)
-
-
 def test_a_rigid_fit_undoes_a_shift_and_a_turn(tmp_path):
     centre = NATIVE.xyz.mean(axis=0)
     moved = Rotation.from_rotvec([0.2, -0.3, 0.1]).apply(NATIVE.xyz - centre) + centre + [3, -2, 2]

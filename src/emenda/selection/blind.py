@@ -64,7 +64,7 @@ def select(
         own = np.ones(len(members)) if weights is None else weights[members] + 1e-300
         per_residue = np.broadcast_to(own[:, None] / own.max(), (len(members), len(structure.residues)))
         xyz = average(structure, core_superposed(frames[members], structure.xyz, ca), per_residue)
-        origin = f"the average of a cluster of {len(members)} frame{'s' * (len(members) > 1)}"
+        origin = "one frame" if len(members) == 1 else f"the average of a cluster of {len(members)} frames"
         # A few lucky frames must not outrank a basin.
         rank = (len(members) < _SMALL_SHARE * len(frames), scores.mean() if weights is None else -own.sum())
         candidates.append((rank, Candidate(xyz, origin, len(members), tuple(scores))))

@@ -11,7 +11,7 @@ from emenda.selection.blind import MODEL_COUNT, settled
 from emenda.selection.clustering import evenly
 from emenda.simulation.checkpoints import Checkpoint, energies_of, new_frame
 from emenda.simulation.driver import ns_per_day
-from emenda.simulation.images import image_distance
+from emenda.simulation.images import touches_image
 from emenda.simulation.protocols import Protocol
 from emenda.tempering.diagnostics import expected_shares
 from emenda.tempering.ensemble import Energy, windows
@@ -20,7 +20,7 @@ from emenda.tempering.reweighting import cold_weights
 
 _TEMPERATURE_BINS = 20
 _POINTS_OF_A_WALK = 600
-_FRAMES_CHECKED, _TOUCHING = 20, 5.0  # Å
+_FRAMES_CHECKED = 20
 
 
 def sampled_frames(folder: Path, state: Checkpoint, interval: float) -> np.ndarray:
@@ -79,7 +79,7 @@ def share_touching_images(frames: np.ndarray, state: Checkpoint, atoms: Flags) -
     """The share of the frames in which some of these `atoms` are too near their images for water to part them."""
     box = state.snapshots[0].box
     checked = frames["xyz"][evenly(len(frames), _FRAMES_CHECKED)][:, atoms]
-    return float(np.mean([image_distance(xyz, box) < _TOUCHING for xyz in checked]))
+    return float(np.mean([touches_image(xyz, box) for xyz in checked]))
 
 
 def reweightable(frames: np.ndarray) -> Ints:
