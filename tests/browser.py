@@ -9,6 +9,7 @@ With EMENDA_SCREENSHOTS set to a folder, `check` and `Tab.picture` leave their p
 
 import asyncio
 import atexit
+import base64
 import io
 import os
 import shutil
@@ -23,7 +24,12 @@ from matplotlib.image import imread
 
 WIDTHS = (1280, 700)
 
-_FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND", "--enable-unsafe-swiftshader", "--use-angle=swiftshader"]
+_FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--enable-unsafe-swiftshader",
+    "--use-angle=swiftshader",
+    "--disable-gpu-compositing",
+]
 
 _LAYOUT_FAULTS = """() => {
   const faults = [];
@@ -83,7 +89,9 @@ class Tab:
 
     def pixels(self, element):
         """What `element`, a locator, looks like: (rows, columns, 3), from 0 to 255."""
-        return np.rint(255 * imread(io.BytesIO(element.screenshot()))[..., :3]).astype(int)
+        drawn = element.evaluate("(element) => element.toDataURL?.()")  # a canvas needs no screenshot, which is slow
+        png = base64.b64decode(drawn.partition(",")[2]) if drawn else element.screenshot()
+        return np.rint(255 * imread(io.BytesIO(png))[..., :3]).astype(int)
 
     def painted(self):
         """How many pixels are coloured in each 3D view."""

@@ -5,7 +5,8 @@ import pytest
 from browser import WIDTHS, visit
 
 from emenda.report.figures import literal, panels, save_figures, styled, to_narrow_svg
-from emenda.report.page import Colouring, Molecule, Page, Plot, Section, Table, Verdict, Viewer
+from emenda.report.page import Page, Plot, Section, Table, Verdict
+from emenda.report.viewer import Colouring, Molecule, Viewer
 
 HOSTILE = "<img src=x>$a_{$</script>"
 
@@ -28,7 +29,7 @@ def wide():
 def page():
     pdb = (files("emenda.examples") / "ala5" / "ala5.pdb").read_text()
     molecules = [Molecule(HOSTILE, f"REMARK {HOSTILE}\n{pdb}")]
-    viewers = [Viewer(molecules, [Colouring(HOSTILE, "bfactor", (0, 5))], sticks=True), Viewer(molecules)]
+    viewers = [Viewer(molecules, [Colouring(HOSTILE, "sequence")], sticks=True), Viewer(molecules)]
     blocks = [HOSTILE, Plot(line(), "line", HOSTILE), Table([HOSTILE], [[HOSTILE]], HOSTILE), *viewers]
     verdict = Verdict(HOSTILE, "good", [HOSTILE], [HOSTILE], [("1", HOSTILE)])
     return Page(HOSTILE, HOSTILE, verdict, [Section(HOSTILE, blocks)])
@@ -40,6 +41,8 @@ def test_a_page_draws_offline_and_keeps_text_as_text(tmp_path):
         assert tab.faults() == []
         assert len(tab.painted()) == 2 and min(tab.painted()) > 300
         assert tab.locator("img").count() == 0 and HOSTILE in tab.text()
+        tab.evaluate("document.body.append(Object.assign(document.createElement('script'), {text: 'ran = true'}))")
+        assert not tab.evaluate("window.ran"), "only the page's own scripts may run"
 
 
 @pytest.mark.parametrize("width", WIDTHS)

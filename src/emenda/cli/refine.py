@@ -26,6 +26,8 @@ def command(start: Path | None = None, *, settings: Annotated[RefineSettings, Pa
 
 
 def print_refinement(refinement: "Refinement") -> None:
+    from emenda.report.refine.verdict import verdict
+
     results, rows = refinement.results, []
     for path, model in zip(refinement.models, results.models, strict=True):
         confidence = f"{model.mean_confidence:.0f}" if results.has_confidence else "unknown"
@@ -34,21 +36,20 @@ def print_refinement(refinement: "Refinement") -> None:
     for rank, model in enumerate(results.models[1:], 2):
         print(f"Model {rank} differs {model.difference}.")
     if fit := results.map:
-        print(f"\nCorrelation with the map: {fit.correlation_before:.3f} → {fit.correlation_after:.3f}")
-        print(f"Q-score: {fit.q_score_before:.3f} → {fit.q_score_after:.3f}")
+        print(f"\nCorrelation with the map: {fit.correlation_before:.2f} → {fit.correlation_after:.2f}")
+        print(f"Q-score: {fit.q_score_before:.2f} → {fit.q_score_after:.2f}")
         if fit.half_maps:
             print(fit.half_maps.account())
     for row in results.data:
-        print(f"{row.file}, {row.count} {row.kind} ({row.role}): {row.measure} {row.before:.3g} → {row.after:.3g}")
+        change = f"{row.before:{row.style}} → {row.after:{row.style}}"
+        print(f"{row.file}, {row.count} {row.kind} ({row.role}): {row.measure} {change}")
         if row.unmet:
             print(f"  Too long in model 1, and perhaps false: {row.unmet_in_words}")
-    if native := results.native:
-        scored = {
-            "initial": native.initial,
-            "best sampled": native.best_sampled,
-            "Top-1": native.top1,
-            f"Top-5 (rank {native.top5_rank})": native.top5,
-        }
+    if accuracies := results.accuracies():
         print()
-        print_comparisons("", [(name, dict(each)) for name, each in scored.items()])
+        print_comparisons("", [(name, dict(each)) for name, each in accuracies.items()])
+    found = verdict(results)
+    print(f"\n{found.headline}.")
+    for step in found.advice:
+        print(f"- {step}")
     print(f"\nReport: {refinement.folder / 'report.html'}")

@@ -12,8 +12,8 @@ from emenda.guides.guide import Guide
 from emenda.observables.agreement import Agreement, agreement, residuals
 from emenda.observables.forward import ForwardModel
 from emenda.observables.likelihood import Likelihood
-from emenda.observables.measurements import Measurement, grouped
-from emenda.results.refinement import DataFit
+from emenda.observables.measurements import Measurement, grouped, stated_values
+from emenda.results.refinement import DataFit, DataPoints, Miss
 from emenda.reweighting.weights import fit_weights
 from emenda.runs.progress import note
 from emenda.selection.blind import Candidate
@@ -30,6 +30,7 @@ _MAP_TETHER = 40.0
 """Over the square of a map's resolution, the stiffness at which heat moves an atom by a quarter of that."""
 _LOCAL_TETHER = 1.0
 """In kJ/mol/Å², for data that say nothing of the fold. Without it, mending one angle would swing all that follows."""
+_MISSES_KEPT = 15
 
 Role = Literal["fit", "validate"]
 
@@ -110,7 +111,8 @@ class DataGuide(Guide):
                 )
                 unmet = _unmet(own, predictions[1][first.rows]) if own[0].kind.has_false_ones else {}
                 names = {"file": first.file, "kind": first.kind, "role": role, "measure": measure}
-                rows.append(DataFit(**names, count=first.count, before=old, after=new, unmet=unmet))
+                fit = DataFit(**names, count=first.count, before=old, after=new, unmet=unmet, unit=first.unit)
+                rows.append(_in_detail(fit, own, *(each[first.rows] for each in predictions)))
         return rows
 
     def _tell(self, outcome: str) -> None:
@@ -130,6 +132,24 @@ def _figure(found: Agreement, measurements: list[Measurement], predicted: Floats
         return "unmet", len(_unmet(measurements, predicted))
     measure, value = ("χ²", misfit.chi2) if kind.axis else ("RMS", misfit.rms) if misfit.q is None else ("Q", misfit.q)
     return measure, round(float(np.nan_to_num(value)), 4)
+
+
+def _in_detail(fit: DataFit, measurements: list[Measurement], before: Floats, after: Floats) -> DataFit:
+    """With each measurement, for plots, and with those that are missed by most."""
+    kind, (measured, errors, _) = measurements[0].kind, stated_values(measurements)
+    values = np.array([measured, before, after])
+    if not np.isfinite(values).all():
+        return fit
+    given, old, new = ([float(f"{value:.4g}") for value in row] for row in values)
+    places = [each.point or 0 for each in measurements] if kind.axis else []
+    points = DataPoints(measured=given, before=old, after=new, places=places, axis=kind.axis, bound=kind.bound)
+    deviations = np.abs(residuals(measurements, after)) / errors
+    misses = [
+        Miss(label=measurements[at].label, measured=given[at], predicted=new[at], deviation=round(deviations[at], 1))
+        for at in np.argsort(-deviations, kind="stable")[:_MISSES_KEPT]
+        if deviations[at] > 2 and not kind.axis
+    ]
+    return fit.changed(points=points, misses=misses)
 
 
 def _unmet(measurements: list[Measurement], predicted: Floats) -> dict[str, float]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -70,6 +71,12 @@ def panels(count: int = 1, columns: int = 3, size: tuple[float, float] = (3.4, 2
     rows = -(-count // columns)
     figure = _ShownFigure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def link_to_viewer(axes: Axes, count: int) -> None:
+    """Let `axes` run along the first `count` of a viewer's residues. Pointing at one in either marks it in both."""
+    axes.set_xlim(-0.5, count - 0.5)
+    axes.patch.set_gid(f"residue-axis-{axes.figure.axes.index(axes)}-{count}")
 
 
 def literal(text: str, width: int = 40) -> str:

@@ -1,5 +1,8 @@
 """A report: one HTML file that opens offline. All text given to it is escaped."""
 
+import base64
+import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -12,6 +15,9 @@ from matplotlib.figure import Figure
 from emenda import __version__
 from emenda.report.figures import PALETTE, labels_of, to_narrow_svg, to_svg
 from emenda.report.terms import Glossary
+from emenda.report.viewer import Colouring as Colouring
+from emenda.report.viewer import Molecule as Molecule
+from emenda.report.viewer import Viewer as Viewer
 from emenda.runs.atomic import write_text
 
 
@@ -43,36 +49,11 @@ class Table:
     folded: bool = False
     """Show only the caption until it is clicked."""
 
-
-@dataclass(frozen=True)
-class Molecule:
-    name: str
-    pdb: str
-    """The text of a PDB file. Every model in it is drawn."""
-    shown: bool = True
-    colour: str | None = None
-    """As #rrggbb. By default, the palette's next."""
-
-
-@dataclass(frozen=True)
-class Colouring:
-    """One entry of a viewer's menu of colours."""
-
-    label: str
-    by: Literal["molecule", "chain", "sequence", "bfactor", "occupancy"] = "molecule"
-    limits: tuple[float, float] = (0, 100)
-    """For a column of the PDB file: the values at the dark and the bright end of the scale."""
-
-
-@dataclass(frozen=True)
-class Viewer:
-    """Structures in one 3D view, each with a tick box. The first colouring is used at the start."""
-
-    molecules: Sequence[Molecule]
-    colourings: Sequence[Colouring] = (Colouring("structure"), Colouring("chain", "chain"))
-    caption: str = ""
-    sticks: bool = False
-    """Start with bonds drawn, in place of the cartoon."""
+    def alignments(self) -> list[str]:
+        """For each column, "words" if it has more of those than of numbers, and so is set to the left."""
+        columns = ([str(row[at]).replace(" ", "") for row in self.rows] for at in range(len(self.header)))
+        leads = (sum(cell[:2].isalpha() - cell[:2].strip("-−.").isdigit() for cell in column) for column in columns)
+        return ["words" if lead > 0 else "" for lead in leads]
 
 
 Block = str | Plot | Table | Viewer
@@ -96,9 +77,8 @@ class Page:
 
     def html(self) -> str:
         has_viewer = any(isinstance(block, Viewer) for section in self.sections for block in section.blocks)
-        return _TEMPLATES.get_template("page.html").render(
-            page=self, has_viewer=has_viewer, glossary=Glossary(self.terms)
-        )
+        scripts = [_rendered("page.js"), *([_viewer_library(), _rendered("viewer.js")] if has_viewer else [])]
+        return _rendered("page.html", page=self, has_viewer=has_viewer, scripts=scripts, glossary=Glossary(self.terms))
 
     def write(self, path: Path) -> None:
         write_text(path, self.html())
@@ -109,7 +89,25 @@ class Page:
 
     def _repr_html_(self) -> str:
         """In a notebook, a frame keeps the page's styles and scripts apart from the notebook's."""
-        return _TEMPLATES.get_template("notebook.html").render(document=self.html())
+        return _rendered("notebook.html", document=self.html())
+
+
+def _rendered(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def _vendored(name: str) -> str:
+    return (files("emenda.report") / "vendor" / name).read_text("utf-8")
+
+
+def _viewer_library() -> str:
+    """3Dmol.js, given the ambient light that it lacks. Without it, a ribbon is far darker than its legend says."""
+    return re.sub(r"max\( -?dotProduct, 0\.0 \)", r"0.5 + 0.5 * \g<0>", _vendored("3Dmol-min.js"))
+
+
+def _script_hash(script: str) -> str:
+    """By which the page's content security policy lets this script run, and no other."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
 _TEMPLATES = Environment(
@@ -125,9 +123,8 @@ _TEMPLATES.globals.update(
     svg=to_svg,
     narrow_svg=to_narrow_svg,
     labels_of=labels_of,
-    fields=vars,
     kind=lambda block: type(block).__name__,
-    vendored=lambda name: (files("emenda.report") / "vendor" / name).read_text("utf-8"),
+    vendored=_vendored,
 )
-_TEMPLATES.tests["words"] = lambda cell: str(cell).replace(" ", "")[:2].isalpha()
+_TEMPLATES.filters["script_hash"] = _script_hash
 _TEMPLATES.tests["long"] = lambda cell: any(len(word) > 16 for word in str(cell).split())

@@ -58,18 +58,15 @@ class MapPlacement(Record):
     def doubts(self) -> Iterator[str]:
         if not self.is_clear:
             if self.is_where_given:
-                done = "It stays where it was given, and was fitted only if that reached a correlation of 0.5."
+                done = "It stays where it was given, and was fitted only if the map then bore it out."
             else:
-                done = "Model 1 is in the best pose, but was not fitted. If that pose is right, refine model 1 in turn."
+                done = "Model 1 is in the best pose, but was not fitted."
             yield (
                 "The placement is doubtful: nowhere does the start fit the map clearly better than its mirror image "
-                f"does. {done} Check that the map holds this protein, and check its voxel size."
+                f"does. {done}"
             )
         elif self.rivals:
-            yield (
-                "The placement is ambiguous: the start fits the same density about as well in another pose. "
-                "If you know which is right, dock the start that way first."
-            )
+            yield "The placement is ambiguous: the start fits the same density about as well in another pose."
 
 
 class ResidueFit(Record):

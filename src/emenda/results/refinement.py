@@ -88,6 +88,45 @@ class Model(Record):
     interfaces: list[Interface] = []
 
 
+class DataPoints(Record):
+    """Each measurement of a data set, with what the start and model 1 predict for it."""
+
+    measured: list[float]
+    before: list[float]
+    after: list[float]
+    places: list[float]
+    """Along a curve, in the unit `axis`. Empty for other data."""
+    axis: str
+    bound: int
+    """+1 if the measurements are only upper limits, and -1 if only lower ones."""
+
+
+class Miss(Record):
+    label: str
+    measured: float
+    predicted: float
+    deviation: float
+    """The size of the miss, as a multiple of the measurement's error."""
+
+
+# By how the name of a kind begins. Others are shown as they are spelled.
+_KIND_NAMES = {
+    "rdc": "RDCs",
+    "noe": "NOEs",
+    "3j": "J couplings",
+    "ccr": "cross-correlated rates",
+    "s2": "order parameters",
+    "shift": "chemical shifts",
+    "pre": "PREs",
+    "saxs": "SAXS curve",
+    "deer": "DEER data",
+    "fret": "FRET efficiencies",
+    "crosslink": "cross-links",
+    "rg": "radius of gyration",
+    "rh": "hydrodynamic radius",
+}
+
+
 class DataFit(Record):
     """The misfit to one kind of measurement in one file, of the start and of model 1."""
 
@@ -101,6 +140,27 @@ class DataFit(Record):
     after: float
     unmet: Annotated[dict[str, float], IF_ANY] = {}
     """The cross-links that model 1 does not meet, each with its length there, in Å."""
+    unit: str = ""
+    points: Annotated[DataPoints | None, IF_ANY] = None
+    misses: Annotated[list[Miss], IF_ANY] = []
+    """Model 1's largest, worst first. A curve has none."""
+
+    @property
+    def title(self) -> str:
+        """Such as "held-out J couplings (3j_hn_ha)"."""
+        family, _, detail = self.kind.partition("_")
+        name = _KIND_NAMES.get(family, family) + (f" ({self.kind})" if detail else "")
+        return f"{'fitted' if self.role == 'fit' else 'held-out'} {name}"
+
+    @property
+    def measure_in_words(self) -> str:
+        in_unit = f" in {self.unit}" if self.unit else ""
+        return {"Q": "Q factor", "RMS": f"RMS miss{in_unit}", "unmet": "number unmet"}.get(self.measure, self.measure)
+
+    @property
+    def style(self) -> str:
+        """The format in which `before` and `after` are shown."""
+        return ".0f" if self.measure == "unmet" else ".1f" if max(self.before, self.after) >= 99 else "#.3g"
 
     @property
     def unmet_in_words(self) -> str:
@@ -152,6 +212,8 @@ class Results(Record):
     restraint: RestraintOutline
     notes: list[str]
     warnings: list[str] = []
+    caveat: Annotated[str, IF_ANY] = ""
+    """What a reader must know before all else, such as that the inputs are synthetic."""
     versions: dict[str, str] = {}
     models: list[Model] = []
     """Best first."""
@@ -167,3 +229,11 @@ class Results(Record):
     @property
     def has_confidence(self) -> bool:
         return bool(self.models) and any(self.models[0].confidence)
+
+    def accuracies(self) -> dict[str, Accuracy]:
+        """Against any native: of the start, each model and the best frame in water, by their names."""
+        if self.native is None:
+            return {}
+        models = {f"model {rank}": each for rank, each in enumerate(self.native.models, 1)}
+        frames = {"best frame": self.native.best_sampled} if self.sampling else {}
+        return {"start": self.native.initial} | models | frames

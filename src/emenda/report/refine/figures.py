@@ -1,47 +1,74 @@
 """Figures of a refinement."""
 
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from emenda.report.figures import BLUE, GREY, INK, PALETTE, SKY, VERMILION, literal, panels, styled
-from emenda.results.maps import ResidueFit
-from emenda.results.refinement import ContactFit, Member, Model
+from emenda.report.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PAGE_WIDTH,
+    PALETTE,
+    SKY,
+    VERMILION,
+    link_to_viewer,
+    literal,
+    panels,
+    styled,
+)
+from emenda.report.refine.residues import Residues
+from emenda.results.refinement import ContactFit, DataFit, DataPoints, Member
 from emenda.results.sampling import Cluster, Sampling
 
-MODEL_COLOURS = PALETTE[:5]
-_PAGE_WIDTH = 10.4
+MODEL_COLOURS = BLUE, ORANGE, GREEN, VERMILION, SKY
 _MEMBERS_SHOWN = 12
 _COPIES_SHOWN = 6
+_MOST_VECTOR_POINTS = 300
+_CURVE_AXES = {"saxs": ("q", "intensity"), "deer": ("time", "signal"), "deer_distribution": ("distance", "probability")}
+_ABOVE: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderpad": 0, "columnspacing": 1.2}
 
 
 @styled
-def per_residue(residues: list[str], models: list[Model], with_confidence: bool) -> Figure:
-    quantities = {"movement": "Cα movement (Å)"} | ({"confidence": "confidence"} if with_confidence else {})
-    figure, grid = panels(len(quantities), 1, (_PAGE_WIDTH, 1.9))
-    for axes, (key, label) in zip(grid, quantities.items(), strict=True):
-        for rank, (model, colour) in enumerate(zip(models, MODEL_COLOURS, strict=False), 1):
-            style = {"lw": 2.2, "zorder": 3} if rank == 1 else {"lw": 0.9, "alpha": 0.75}
-            axes.plot(getattr(model, key), color=colour, label=f"model {rank}", **style)
-        _number_residues(axes, residues)
-        axes.set(ylabel=label, ylim=(0, 100 if key == "confidence" else None))
-    grid[0].legend(ncols=5, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
+def per_residue(residues: Residues) -> Figure:
+    """Of the polymers: movement, and any confidence and fit to a map."""
+    count, fit = residues.polymer_count, residues.map_fit
+    quantities = {"movement (Å)": residues.movement}
+    if residues.results.has_confidence:
+        quantities["confidence"] = residues.confidence
+    figure, grid = panels(len(quantities) + (fit is not None), 1, (PAGE_WIDTH, 1.7))
+    for axes, (label, rows) in zip(grid, quantities.items(), strict=False):
+        for rank, (values, colour) in enumerate(zip(rows, MODEL_COLOURS, strict=False), 1):
+            style = {"lw": 1.8, "zorder": 3} if rank == 1 else {"lw": 0.8, "alpha": 0.75}
+            axes.plot(values[:count], color=colour, label=f"model {rank}", **style)
+        axes.set(ylabel=label, ylim=(0, 103 if label == "confidence" else None))
+    _compress_far_moves(grid[0], residues.movement_edges[1])
+    grid[0].legend(ncols=5, **_ABOVE)
+    if fit is not None:
+        grid[-1].plot(fit[0, :count], color=BLUE, lw=1.8, label="correlation")
+        grid[-1].plot(fit[1, :count], color=INK, lw=0.8, label="Q-score")
+        grid[-1].set(ylabel="model 1 in the map", ylim=(min(grid[-1].get_ylim()[0], 0), 1))
+        grid[-1].legend(ncols=2, **_ABOVE)
+    for axes in grid:
+        _number_residues(axes, residues.labels[:count])
     grid[-1].set_xlabel("residue")
     return figure
 
 
-@styled
-def map_fit(residues: list[ResidueFit]) -> Figure:
-    figure, [axes] = panels(size=(_PAGE_WIDTH, 2.2))
-    axes.plot([each.correlation for each in residues], color=BLUE, lw=1.6, label="local correlation")
-    axes.plot([each.q_score for each in residues], color=VERMILION, lw=1, label="Q-score")
-    _number_residues(axes, [each.residue for each in residues])
-    axes.set(xlabel="residue", ylabel="fit to the map", ylim=(min(axes.get_ylim()[0], 0), 1))
-    axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
-    return figure
+def _compress_far_moves(axes: Axes, typical: float) -> None:
+    """On a linear axis, one floppy tail would flatten all the rest."""
+    if (top := axes.get_ylim()[1]) > 8 * typical:
+        axes.set_yscale("asinh", linear_width=typical)
+        ticks = [tick for tick in (0.2, 0.5, 1, 2, 5, 10, 20, 50, 100) if typical <= tick < top]
+        ticks = [0, *ticks[:: 1 if len(ticks) < 6 else 2]]
+        axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.minorticks_off()
 
 
 def _number_residues(axes: Axes, residues: list[str]) -> None:
@@ -50,17 +77,71 @@ def _number_residues(axes: Axes, residues: list[str]) -> None:
     # Numbers as they are in the file, at round values where it has them.
     step = np.diff(MaxNLocator(12, integer=True, steps=[1, 2, 5, 10]).tick_values(0, len(places)))[0]
     numbers = [place.rpartition(":")[2] for place in places]
-    ticks = [at for at, number in enumerate(numbers) if number.isdigit() and int(number) % step == 0] or [0]
+    ticks: list[int] = []
+    for at, number in enumerate(numbers):
+        if number.isdigit() and int(number) % step == 0 and (not ticks or at - ticks[-1] > len(places) / 14):
+            ticks.append(at)
     for boundary in np.flatnonzero(chains[1:] != chains[:-1]):
         axes.axvline(boundary + 0.5, color=GREY, lw=0.8)
-    axes.set_xticks(ticks, [literal(places[at] if len(set(chains)) > 1 else numbers[at]) for at in ticks])
-    axes.set_xlim(-0.5, len(places) - 0.5)
+    labels = places if len(set(chains)) > 1 else numbers
+    axes.set_xticks(ticks or [0], [literal(labels[at]) for at in ticks or [0]])
+    link_to_viewer(axes, len(places))
+
+
+@styled
+def agreement(data: list[DataFit]) -> Figure:
+    """A panel for each data set that has its points."""
+    figure, grid = panels(len(data), size=(PAGE_WIDTH / 3, 3))
+    for axes, fit in zip(grid, data, strict=True):
+        assert fit.points
+        is_one_limit = fit.points.bound and len(set(fit.points.measured)) == 1
+        draw = _curve if fit.points.places else _against_limit if is_one_limit else _against_measured
+        draw(axes, fit, fit.points)
+        axes.set_title(literal(fit.title, 38), fontsize=9)
+    entries = {name: mark for axes in grid for mark, name in zip(*axes.get_legend_handles_labels(), strict=True)}
+    figure.legend(entries.values(), entries, loc="outside upper right", ncols=4)
+    return figure
+
+
+def _against_measured(axes: Axes, fit: DataFit, points: DataPoints) -> None:
+    is_crowded = fit.count > _MOST_VECTOR_POINTS
+    for values, name, colour in ((points.before, "start", GREY), (points.after, "model 1", BLUE)):
+        axes.plot(
+            points.measured, values, "o", color=colour, label=name, ms=2 if is_crowded else 3.5, rasterized=is_crowded
+        )
+    middle, unit = float(np.median(points.measured)), f" ({fit.unit})" if fit.unit else ""
+    axes.axline((middle, middle), slope=1, color=INK, lw=0.8)
+    axes.set_xlabel({0: "measured", 1: "upper limit", -1: "lower limit"}[points.bound] + unit)
+    axes.set_ylabel(f"predicted{unit}")
+
+
+def _against_limit(axes: Axes, fit: DataFit, points: DataPoints) -> None:
+    """For distances that all have one limit, as cross-links do."""
+    order = np.argsort(points.after)
+    for values, name, colour in ((points.before, "start", GREY), (points.after, "model 1", BLUE)):
+        axes.plot(np.arange(len(order)) + 1, np.take(values, order), "o", color=colour, label=name, ms=3.5)
+    axes.axhline(points.measured[0], color=INK, lw=0.8, ls="--", label="limit")
+    axes.set(xlabel="in order of length in model 1", ylabel=f"length ({fit.unit})", xticks=[], ylim=0)
+
+
+def _curve(axes: Axes, fit: DataFit, points: DataPoints) -> None:
+    # One file may hold several curves, which no line should join.
+    breaks = np.flatnonzero(np.diff(points.places) < 0) + 1
+    rows = np.insert([points.places, points.measured, points.before, points.after], breaks, np.nan, axis=1)
+    places, measured, before, after = rows
+    axes.plot(places, measured, ".", color=ORANGE, ms=3, label="measured", rasterized=fit.count > _MOST_VECTOR_POINTS)
+    axes.plot(places, before, color=GREY, label="start")
+    axes.plot(places, after, color=BLUE, label="model 1")
+    x, y = _CURVE_AXES.get(fit.kind, ("place", "signal"))
+    axes.set(xlabel=f"{x} ({points.axis})", ylabel=y)
+    if fit.kind == "saxs" and max(points.measured) > 0:
+        axes.set_yscale("log", nonpositive="mask")
 
 
 @styled
 def weights(members: list[Member]) -> Figure:
     """`members` come heaviest first."""
-    figure, [bars, total] = panels(2, size=(_PAGE_WIDTH / 2, 2.7))
+    figure, [bars, total] = panels(2, size=(PAGE_WIDTH / 2, 2.7))
     shown = members[:_MEMBERS_SHOWN]
     paths = [PurePath(member.name) for member in shown]
     distinct = len({path.name for path in paths}) == len(paths)
@@ -77,8 +158,8 @@ def weights(members: list[Member]) -> Figure:
 
 
 @styled
-def contacts(examples: list[ContactFit]) -> Figure:
-    figure, grid = panels(len(examples), size=(_PAGE_WIDTH / 3, 1.9))
+def contacts(examples: list[ContactFit], reference: str) -> Figure:
+    figure, grid = panels(len(examples), size=(PAGE_WIDTH / 3, 1.9))
     for axes, contact in zip(grid, examples, strict=True):
         bins, counts = np.array(contact.bins), np.array(contact.histogram)
         width, fine = bins[1] - bins[0], np.linspace(0, bins[-1], 200)
@@ -87,19 +168,20 @@ def contacts(examples: list[ContactFit]) -> Figure:
         depth = np.interp(fine, bins, contact.depths) if contact.depths else np.zeros_like(fine)
         depth += sum(w.height * np.exp(-(((fine - w.centre) / w.width) ** 2) / 2) for w in contact.wells)
         axes.plot(fine, depth / np.trapezoid(depth, fine), color=VERMILION, label="restraint, scaled")
-        axes.axvline(contact.distance, color=INK, lw=1, ls="--", label="reference")
-        axes.set(title=literal(" – ".join(contact.atoms)), xlim=(2, edges[-1]))
-    for axes in grid[::3]:
-        axes.set_ylabel("density (1/Å)")
-    for axes in grid[-3:]:
-        axes.set_xlabel("distance (Å)")
+        axes.axvline(contact.distance, color=INK, lw=1, ls="--", label=reference)
+        axes.set(
+            title=literal(" – ".join(contact.atoms)),
+            xlim=(2, edges[-1]),
+            xlabel="distance (Å)",
+            ylabel="share for each Å",
+        )
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
     return figure
 
 
 @styled
 def walks(sampling: Sampling) -> Figure:
-    figure, [axes] = panels(size=(_PAGE_WIDTH, 2.7))
+    figure, [axes] = panels(size=(PAGE_WIDTH, 2.7))
     unit, scale = ("ns", 1000) if sampling.time_per_copy_ps >= 2000 else ("ps", 1)
     for copy, (walk, colour) in enumerate(zip(sampling.walks[:_COPIES_SHOWN], PALETTE, strict=False), 1):
         times, heat = np.array(walk.time) / scale, np.array(walk.temperature)
@@ -108,14 +190,14 @@ def walks(sampling: Sampling) -> Figure:
         axes.plot(times[swaps], heat[swaps], "o", color=colour, mfc="white")
     edges = sampling.temperature_edges
     axes.set(xlabel=f"time ({unit})", ylabel="temperature (K)", xlim=0, ylim=(edges[0] - 5, edges[-1] + 5))
-    axes.legend(ncols=_COPIES_SHOWN, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
+    axes.legend(ncols=_COPIES_SHOWN, **_ABOVE)
     return figure
 
 
 @styled
 def temperatures(sampling: Sampling) -> Figure:
     chosen = np.unique(np.linspace(0, len(sampling.windows) - 1, _COPIES_SHOWN).round().astype(int))
-    figure, grid = panels(len(chosen), size=(_PAGE_WIDTH / np.clip(len(chosen), 2, 3), 2.3))
+    figure, grid = panels(len(chosen), size=(PAGE_WIDTH / np.clip(len(chosen), 2, 3), 2.3))
     for axes, index in zip(grid, chosen, strict=True):
         window, edges = sampling.windows[index], sampling.temperature_edges
         spent = np.array(window.time_ps)
@@ -129,7 +211,7 @@ def temperatures(sampling: Sampling) -> Figure:
 
 @styled
 def clusters(ranked: list[Cluster]) -> Figure:
-    figure, [scores, sizes] = panels(2, size=(_PAGE_WIDTH / 2, 2.6))
+    figure, [scores, sizes] = panels(2, size=(PAGE_WIDTH / 2, 2.6))
     rng = np.random.default_rng(0)
     for rank, cluster in enumerate(ranked, 1):
         values = cluster.scores

@@ -3,21 +3,27 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from emenda.report.page import Block, Page, Plot, Section, Table
 from emenda.report.paths import without_folders
 from emenda.report.refine import figures
+from emenda.report.refine.experiments import data_blocks, map_blocks
+from emenda.report.refine.residues import Residues
+from emenda.report.refine.terms import TERMS
 from emenda.report.refine.verdict import verdict
 from emenda.report.refine.viewer import viewer
-from emenda.results.maps import MapFit
 from emenda.results.refinement import Results
 from emenda.units import format_time
 
 _MEASURES = {
     "gdt_ts": ("GDT_TS", ".1f"),
     "gdt_ha": ("GDT_HA", ".1f"),
-    "rmsd": ("Cα RMSD (Å)", ".2f"),
     "lddt": ("lDDT", ".3f"),
     "tm_score": ("TM-score", ".3f"),
+    "dockq": ("DockQ", ".2f"),
+    "rmsd": ("Cα RMSD (Å)", ".2f"),
+    "ligand_rmsd": ("Ligand RMSD (Å)", ".1f"),
 }
 
 
@@ -29,10 +35,13 @@ def write_report(folder: Path, results: Results) -> Path:
 
 def make_page(folder: Path, results: Results) -> Page:
     results = Results(**without_folders(results.model_dump()))
+    residues = Residues.read(folder, results)
     blocks: dict[str, Iterator[Block]] = {
-        "The models" if results.models else "The start": _models(folder, results),
+        "The models" if results.models else "The start": _models(folder, residues),
+        "Ligands and interfaces": _parts(residues),
         "Against the native": _native(results),
-        "Agreement with experiment": _experiment(results),
+        "Fit to the map": map_blocks(residues),
+        "Agreement with the measurements": data_blocks(results.data),
         "Geometry": _geometry(results),
         "The ensemble and its restraint": _evidence(results),
         "Sampling": _sampling(results),
@@ -41,74 +50,73 @@ def make_page(folder: Path, results: Results) -> Page:
     }
     sections = [Section(title, content) for title, parts in blocks.items() if (content := list(parts))]
     start = results.start
-    subtitle = f"{start.file} · {len(start.residues):,} residues · protocol {results.protocol}"
-    return Page(f"Refinement of {Path(start.file).name}", subtitle, verdict(results), sections)
+    subtitle = f"{start.file} · {residues.polymer_count:,} residues · protocol {results.protocol}"
+    return Page(f"Refinement of {Path(start.file).name}", subtitle, verdict(results), sections, TERMS)
 
 
-def _models(folder: Path, results: Results) -> Iterator[Block]:
-    yield viewer(folder, results)
-    if not results.models:
+def _models(folder: Path, residues: Residues) -> Iterator[Block]:
+    yield viewer(folder, residues)
+    if not (results := residues.results).models:
         return
-    confident = results.has_confidence
-    caption = "How far each Cα moved from the start"
-    caption += ", and its confidence: an estimate of its lDDT." if confident else "."
-    yield Plot(figures.per_residue(results.start.residues, results.models, confident), "residues", caption)
-    header = ["File", "Origin", "Differs from model 1", "Score", "Cα RMSD to the start (Å)", "Confidence"]
-    rows = [["start", "as given", "", f"{results.start.goap:,.0f}", "", ""]]
-    for model in results.models:
-        confidence = f"{model.mean_confidence:.0f}" if confident else "unknown"
-        figures_of = [f"{model.goap:,.0f}", f"{model.rmsd_to_start:.2f}", confidence]
-        rows.append([model.file, model.origin, model.difference, *figures_of])
-    caption = (
-        "The most likely model is first. The score, of the statistical potential, is only one part of the evidence."
-    )
-    yield Table(header, rows, caption)
-    if interfaces := results.models[0].interfaces:
-        rows = [[" and ".join(each.between), f"{each.confidence:.0f}"] for each in interfaces]
-        yield Table(["Interface", "Confidence"], rows, "Where the parts of model 1 meet.")
+    caption = "How far each residue moved from the start" + (", and its confidence." if results.has_confidence else ".")
+    caption += " Point at the plot to find a residue in the 3D view, and click to go there."
+    figure = figures.per_residue(residues)
+    if figure.axes[0].get_yscale() != "linear":
+        caption += " The axis of movement is compressed toward its top."
+    yield Plot(figure, "residues", caption)
+    yield _model_table(results)
+
+
+def _model_table(results: Results) -> Table:
+    models, caption = results.models, "The score is that of a statistical potential."
+    # The last cell of each is the start's.
+    columns = {
+        "File": [*(each.file for each in models), "start"],
+        "How it was made": [*(each.origin for each in models), "as given"],
+    }
+    if len(models) > 1:
+        columns["Differs from model 1"] = [*(each.difference for each in models), ""]
+        caption = f"Models are numbered by all the evidence for them, and are not sorted by score. {caption}"
+    columns["Moved, as Cα RMSD (Å)"] = [*(f"{each.rmsd_to_start:.2f}" for each in models), ""]
+    if results.has_confidence:
+        columns["Confidence"] = [*(f"{each.mean_confidence:.0f}" for each in models), ""]
+    columns["Score"] = [_cell(goap, ",.0f") for goap in [*(each.goap for each in models), results.start.goap]]
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), caption)
+
+
+def _parts(residues: Residues) -> Iterator[Table]:
+    if not residues.results.models:
+        return
+    if residues.ligands:
+        columns = {"Moved (Å)": (residues.movement[0], ".2f"), "Confidence": (residues.confidence[0], ".0f")}
+        if (fit := residues.map_fit) is not None:
+            columns |= {"Correlation with the map": (fit[0], ".2f"), "Q-score": (fit[1], ".2f")}
+        rows = [
+            [residues.labels[at], *(_cell(values[at], style) for values, style in columns.values())]
+            for at in residues.ligands
+        ]
+        yield Table(["Ligand or ion", *columns], rows, "In model 1. The 3D view has a menu that goes to each.")
+    if interfaces := residues.results.models[0].interfaces:
+        ranked = sorted(interfaces, key=lambda each: each.confidence)
+        rows = [[" and ".join(each.between), f"{each.confidence:.0f}"] for each in ranked]
+        yield Table(["Interface", "Confidence"], rows, "Where the parts of model 1 meet, least sure first.")
 
 
 def _native(results: Results) -> Iterator[Table]:
     if native := results.native:
-        scored = {"start": native.initial}
-        for rank, scores in enumerate(native.models, 1):
-            scored[f"model {rank} (the best)" if rank == native.top5_rank else f"model {rank}"] = scores
-        scored["best sampled"] = native.best_sampled
+        measures = {key: each for key, each in _MEASURES.items() if getattr(native.initial, key) is not None}
         rows = [
-            [name, *(format(getattr(scores, key), style) for key, (_, style) in _MEASURES.items())]
-            for name, scores in scored.items()
+            [name, *(_cell(getattr(scores, key), style) for key, (_, style) in measures.items())]
+            for name, scores in results.accuracies().items()
         ]
-        caption = f"{native.file} only scores the models. It had no part in making or ranking them."
-        yield Table(["", *(name for name, _ in _MEASURES.values())], rows, caption)
+        caption = (
+            f"Higher is better, but for RMSD. The native, {native.file}, had no part in making or ranking the models."
+        )
+        yield Table(["", *(name for name, _ in measures.values())], rows, caption)
 
 
-def _experiment(results: Results) -> Iterator[Block]:
-    if fit := results.map:
-        yield from _map(fit)
-    if results.data:
-        rows = [
-            [each.file, each.kind, each.role, each.count, each.measure, f"{each.before:.3g}", f"{each.after:.3g}"]
-            for each in results.data
-        ]
-        header = ["File", "Kind", "Role", "Values", "Measure", "Start", "Model 1"]
-        caption = "Lower is better. Only data that were not fitted are a test of the models."
-        if unmet := [each.unmet_in_words for each in results.data if each.unmet]:
-            caption += f" Too long in model 1, and perhaps false: {', '.join(unmet)}."
-        yield Table(header, rows, caption)
-
-
-def _map(fit: MapFit) -> Iterator[Block]:
-    rows = [["correlation", f"{fit.correlation_before:.3f}", f"{fit.correlation_after:.3f}"]]
-    if fit.residues:
-        rows.append(["Q-score", f"{fit.q_score_before:.3f}", f"{fit.q_score_after:.3f}"])
-    caption = f"Agreement with {fit.file}, at {fit.resolution:g} Å: higher is better. The start is as it was placed."
-    yield Table(["", "Start", "Model 1"], rows, caption)
-    if fit.half_maps:
-        yield fit.half_maps.account()
-    if fit.residues:
-        yield Plot(figures.map_fit(fit.residues), "map_fit", "How well each residue of model 1 fits the map.")
-        rows = [[each.residue, f"{each.correlation:.2f}", f"{each.q_score:.2f}"] for each in fit.residues]
-        yield Table(["Residue", "Correlation", "Q-score"], rows, "The fit of each residue", folded=True)
+def _cell(value: float | None, style: str) -> str:
+    return "–" if value is None or np.isnan(value) else format(value, style)
 
 
 def _geometry(results: Results) -> Iterator[Table]:
@@ -122,21 +130,28 @@ def _geometry(results: Results) -> Iterator[Table]:
 
 def _evidence(results: Results) -> Iterator[Block]:
     members, left_out = results.ensemble.members, results.ensemble.left_out
+    if not (members or left_out or results.restraint.contact_count):
+        return
     restraint = results.restraint
     yield (
-        f"The ensemble has {len(members):,} members. " if members else "There is no ensemble. "
-    ) + f"The restraint is the {restraint.kind}, with {restraint.contact_count:,} contacts."
+        f"The ensemble has {len(members):,} member{'s' * (len(members) > 1)}." if members else "There is no ensemble."
+    )
+    if restraint.contact_count:
+        yield f"The restraint is the {restraint.kind}, with {restraint.contact_count:,} contacts."
     members = sorted(members, key=lambda member: -member.weight)
     if len({member.weight for member in members}) > 1:
         own = results.start.weight
         caption = "The members that count most." + (f" The start itself has {own:.0%} of the weight." if own else "")
         yield Plot(figures.weights(members), "weights", caption)
     if restraint.examples:
-        caption = "Some contacts: their distances in the ensemble, and the depth of the restraint at each distance."
-        yield Plot(figures.contacts(restraint.examples), "contacts", caption)
+        caption = (
+            "Some contacts: their distances in the ensemble, and how strongly the restraint favours each distance."
+        )
+        reference = "model 1" if results.protocol == "quick" else "before sampling"
+        yield Plot(figures.contacts(restraint.examples, reference), "contacts", caption)
     if members:
         rows = [[member.name, f"{member.weight:.2%}", f"{member.coverage:.0%}"] for member in members]
-        yield Table(["Member", "Weight", "Residues covered"], rows, f"All {len(rows):,} members", folded=True)
+        yield Table(["Member", "Weight", "Residues covered"], rows, "All members, heaviest first", folded=True)
     if left_out:
         yield Table(["File", "Why"], list(left_out.items()), f"{len(left_out):,} left out", folded=True)
 
@@ -147,7 +162,7 @@ def _sampling(results: Results) -> Iterator[Block]:
     exchanges = sampling.exchanges
     facts = {
         "Copies": sampling.copies,
-        "Time for each": format_time(sampling.time_per_copy_ps),
+        "Time for each copy": format_time(sampling.time_per_copy_ps),
         "Atoms": f"{sampling.atoms:,}",
         "ns/day, all copies": f"{sampling.ns_per_day:,.1f}",
         "Crossings of the range": sampling.crossings,
@@ -171,7 +186,8 @@ def _selection(results: Results) -> Iterator[Plot]:
     if selection := results.selection:
         caption = (
             f"{selection.frames_used:,} frames, up to {selection.hottest_frame_used:.0f} K, were clustered. "
-            "Clusters are ranked by their mean scores, and the averages of the best are among the models."
+            f"Clusters are numbered by {'how much the data favour them' if results.data else 'their mean scores'}, "
+            "but very small ones come last. The averages of the first few are among the models."
         )
         yield Plot(figures.clusters(selection.clusters), "clusters", caption)
 

@@ -6,149 +6,212 @@ from typing import Literal
 import numpy as np
 
 from emenda.report.page import Verdict
-from emenda.results.refinement import Model, Results, Start
+from emenda.report.refine.assessment import GOOD_CONFIDENCE, POOR_CONFIDENCE, Assessment, Recommendation, assess
+from emenda.results.refinement import Results
 from emenda.structure.labels import stretches
 from emenda.units import format_time
 
-GOOD_CONFIDENCE, POOR_CONFIDENCE = 70, 50
+POOR_FIT = 0.4  # a local correlation
 _FAR = 2.0  # Å
-_POOR_FIT = 0.4  # a local correlation
-_SAME_GDT = 0.5
 _FEW_MEMBERS = 10
-_DOUBTFUL_SHARE = 0.2  # of the residues, as in loose ends and loops
+_MOST_COMPARISONS = 3
+
+_LEVELS: dict[Recommendation, Literal["good", "caution", "poor"]] = {
+    Recommendation.CHECK_PLACEMENT: "poor",
+    Recommendation.KEEP_START: "poor",
+    Recommendation.CHECK_FAULTS: "poor",
+    Recommendation.DISTRUST: "poor",
+    Recommendation.USE_WITH_CARE: "caution",
+    Recommendation.USE: "good",
+}
+_TO_NATIVE = {
+    "better": "is closer to the native than the start",
+    "same": "is about as close to the native as the start",
+    "worse": "is further from the native than the start",
+    "mixed": "is closer to the native in one respect, and further in another",
+}
+_TO_EXPERIMENT = {
+    "better": "fits {} better than the start",
+    "same": "fits {} about as well as the start",
+    "worse": "fits {} worse than the start",
+    "mixed": "fits {} partly better than the start, and partly worse",
+}
+_SUPPORT = {"good": "well supported", "partial": "partly supported", "poor": "poorly supported"}
 
 
 def verdict(results: Results) -> Verdict:
     if not results.models:
         return _unfinished(results)
-    findings = [*_in_map(results), *_changes(results), *_trust(results), *results.warnings]
-    return Verdict(_headline(results), _level(results), findings, list(_advice(results)), list(_key_figures(results)))
+    found = assess(results)
+    findings = [*_doubts(results), *_outcomes(results, found), *_in_map(results), *_trust(results, found)]
+    return Verdict(
+        _headline(results, found),
+        _LEVELS[found.recommendation],
+        findings,
+        [_first_advice(results, found), *_further_advice(results, found)],
+        list(_key_figures(results, found)),
+    )
 
 
 def _unfinished(results: Results) -> Verdict:
     advice = ["If it has stopped, repeat its command to go on."]
     if not (sampling := results.sampling):
-        return Verdict("This run has not begun to sample", "caution", advice=advice)
+        return Verdict("This run has not begun to sample", "caution", _doubts(results), advice)
     key_figures = [
         (format_time(sampling.time_per_copy_ps), "for each copy so far"),
         (f"{sampling.frames:,}", "frames"),
         (str(sampling.crossings), "crossings of the temperature range"),
     ]
     advice.append("For models from the frames so far, run: emenda select RUN --out FOLDER")
-    findings = ["This page shows its last checkpoint."]
+    findings = ["This page shows its last checkpoint.", *_doubts(results)]
     return Verdict("This run has not finished", "caution", findings, advice, key_figures)
 
 
-def _headline(results: Results) -> str:
-    if _is_lost(results):
+def _headline(results: Results, found: Assessment) -> str:
+    if found.recommendation is Recommendation.CHECK_PLACEMENT:
         return "It is doubtful where the model belongs in the map"
-    if results.native:
-        gain = results.native.gain
-        if abs(gain) < _SAME_GDT:
-            return "Model 1 is about as close to the native as the start"
-        return f"Model 1 is {'closer to' if gain > 0 else 'further from'} the native than the start"
+    if trial := found.trial:
+        outcome = _TO_NATIVE[trial.change] if results.native else _TO_EXPERIMENT[trial.change].format(trial.against)
+    elif not found.has_evidence:
+        outcome = "is only the start, repaired"
+    else:
+        support = f"and is {_SUPPORT[found.quality]}" if found.quality else "with nothing to judge it by"
+        outcome = f"lies {results.models[0].rmsd_to_start:.2f} Å from the start, {support}"
+    if found.recommendation is Recommendation.CHECK_FAULTS:
+        return f"Model 1 {outcome}; its geometry still has faults"
+    if found.recommendation is Recommendation.DISTRUST and "supported" not in outcome:
+        return f"Model 1 {outcome}, but is {'still far from right' if results.native else 'poorly supported'}"
+    return f"Model 1 {outcome}"
+
+
+def _key_figures(results: Results, found: Assessment) -> Iterator[tuple[str, str]]:
+    """First those that the headline rests on. If they are many, a worse one and a better one are among those shown."""
     best = results.models[0]
-    moved = f"Model 1 lies {best.rmsd_to_start:.1f} Å from the start"
-    if not results.has_confidence:
-        return f"{moved}, with no ensemble to judge it by"
-    degree = "well" if _is_well_supported(best) else "partly" if best.mean_confidence >= POOR_CONFIDENCE else "poorly"
-    return f"{moved}, and is {degree} supported"
-
-
-def _is_lost(results: Results) -> bool:
-    return results.placement is not None and not results.placement.is_clear
-
-
-def _is_well_supported(model: Model) -> bool:
-    """A good mean can hide a doubtful domain, or a ligand in the wrong place."""
-    most_are_good = np.quantile(model.confidence, _DOUBTFUL_SHARE) >= GOOD_CONFIDENCE
-    return bool(most_are_good) and all(each.confidence >= POOR_CONFIDENCE for each in model.interfaces)
-
-
-def _level(results: Results) -> Literal["good", "caution", "poor"]:
-    best = results.models[0]
-    if _is_lost(results) or _fault_count(best) or (results.has_confidence and best.mean_confidence < POOR_CONFIDENCE):
-        return "poor"
-    harmed = results.native and results.native.gain <= -_SAME_GDT
-    doubtful = results.warnings or not _is_well_supported(best) or any(_worsened(results))
-    return "caution" if harmed or doubtful else "good"
-
-
-def _key_figures(results: Results) -> Iterator[tuple[str, str]]:
-    best = results.models[0]
-    if native := results.native:
-        yield f"{native.initial.gdt_ts:.1f} → {native.top1.gdt_ts:.1f}", "GDT_TS against the native"
-    if density := results.map:
-        yield f"{density.correlation_before:.2f} → {density.correlation_after:.2f}", "correlation with the map"
+    comparisons = list(found.trial.comparisons if found.trial else ())
+    telling = {each.change: each for each in reversed(comparisons) if each.change != "same"}.values()
+    shown = list(dict.fromkeys([*telling, *comparisons, *found.lesser]))[:_MOST_COMPARISONS]
+    yield from ((str(each), each.name) for each in dict.fromkeys([*comparisons, *found.lesser]) if each in shown)
     yield f"{best.rmsd_to_start:.2f} Å", "moved, as Cα RMSD"
     if results.has_confidence:
         yield f"{best.mean_confidence:.0f}", "confidence, of 100"
-    yield f"{_fault_count(results.start)} → {_fault_count(best)}", "faults of geometry"
+    yield str(found.faults), found.faults.name
+
+
+def _doubts(results: Results) -> list[str]:
+    placement = results.placement.doubts() if results.placement else ()
+    return list(dict.fromkeys([*filter(None, [results.caveat]), *placement, *results.warnings]))
+
+
+def _outcomes(results: Results, found: Assessment) -> Iterator[str]:
+    for each in [*(found.trial.comparisons if found.trial else ()), *found.lesser]:
+        if each.change == "worse":
+            yield f"Worse than in the start: {each.name} ({each})."
+    if (native := results.native) and native.top5.gdt_ts >= native.top1.gdt_ts + 0.5:
+        yield f"Of the models, number {native.top5_rank} is closest to the native, at GDT_TS {native.top5.gdt_ts:.1f}."
+    if results.data and all(each.role == "fit" for each in results.data):
+        yield "No data were held out. Agreement with data that were fitted is no test of a model."
+    for fit in results.data:
+        if fit.unmet:
+            yield f"Model 1 does not meet {len(fit.unmet)} of the {fit.count} cross-links in {fit.file}."
+    residues, movement = results.start.residues, np.array(results.models[0].movement)
+    most = f"The furthest is {residues[movement.argmax()]}, by {movement.max():.1f} Å."
+    if (far := movement > _FAR).any():
+        yield f"Moved by more than {_FAR:g} Å: {stretches(residues, far)}. {most}"
+    else:
+        yield f"No residue moved by more than {_FAR:g} Å. {most}"
 
 
 def _in_map(results: Results) -> Iterator[str]:
     if results.placement:
         yield from results.placement.account()
     residues = results.map.residues if results.map else []
-    if (poor := np.array([each.correlation < _POOR_FIT for each in residues])).any():
+    if (poor := np.array([each.correlation < POOR_FIT for each in residues])).any():
         yield f"The map hardly supports {stretches([each.residue for each in residues], poor)}."
 
 
-def _changes(results: Results) -> Iterator[str]:
-    residues, movement = results.start.residues, np.array(results.models[0].movement)
-    most = f"{residues[movement.argmax()]}, by {movement.max():.1f} Å"
-    if (far := movement > _FAR).any():
-        yield f"Moved by more than {_FAR:g} Å: {stretches(residues, far)}. The furthest is {most}."
-    else:
-        yield f"No residue of model 1 moved by more than {_FAR:g} Å. The furthest is {most}."
-    if (native := results.native) and native.top5_rank > 1:
-        yield f"The best model is model {native.top5_rank}, with a GDT_TS of {native.top5.gdt_ts:.1f}."
-    for name in _worsened(results):
-        yield f"Model 1 agrees less well with {name} than the start did."
-
-
-def _trust(results: Results) -> Iterator[str]:
+def _trust(results: Results, found: Assessment) -> Iterator[str]:
     if not results.has_confidence:
         return
-    doubtful = np.array(results.models[0].confidence) < POOR_CONFIDENCE
-    if doubtful.any():
+    best = results.models[0]
+    if (doubtful := np.array(best.confidence) < POOR_CONFIDENCE).any():
         yield f"Confidence is under {POOR_CONFIDENCE} at {stretches(results.start.residues, doubtful)}."
-    else:
-        yield f"Every residue has a confidence of {POOR_CONFIDENCE} or more."
-    for interface in results.models[0].interfaces:
+    for interface in best.interfaces:
         if interface.confidence < POOR_CONFIDENCE:
             partners = " and ".join(interface.between)
             yield f"How {partners} meet is in doubt: the confidence is {interface.confidence:.0f}."
+    if found.quality == "good" and found.confidence != "good":
+        yield "The native shows that model 1 is more accurate than its confidence suggests."
+    elif found.confidence == "good" and found.quality != "good":
+        yield "The native shows that model 1 is less accurate than its confidence suggests."
     if results.map and results.map.residues:
         yield "Confidence comes from each residue's fit to the map, and from any pLDDT and ensemble."
     elif results.ensemble.members:
-        yield "Confidence comes from the members' pLDDT and agreement. It cannot see an error that all of them share."
+        yield "Confidence comes from the predictions' pLDDT and agreement. It cannot see an error that they all share."
     else:
         yield "With no ensemble, the confidence is the start's own pLDDT."
 
 
-def _advice(results: Results) -> Iterator[str]:
-    models, members = results.models, len(results.ensemble.members)
+def _first_advice(results: Results, found: Assessment) -> str:
+    """Which structure to take."""
+    best = results.models[0]
     column = " Its B-factor column holds the confidence." if results.has_confidence else ""
-    yield f"Use {models[0].file}.{column}"
-    if len(models) > 1:
-        yield "The other models are less likely. The table of models says where each differs."
-    if results.has_confidence and models[0].mean_confidence < GOOD_CONFIDENCE:
-        yield "The evidence disagrees with much of this model. Try another start, or leave it out for one to be chosen."
-    if (sampling := results.sampling) and sampling.is_short:
-        yield "Sample longer, until each copy has been through the range of temperatures and back."
-    if drawn := results.room_temperature_ensemble:
+    match found.recommendation:
+        case Recommendation.CHECK_PLACEMENT:
+            return f"Do not rely on {best.file} yet. Check that the map holds this protein, and check its voxel size."
+        case Recommendation.KEEP_START:
+            assert found.trial
+            return f"Keep the start: it agrees better with {found.trial.against} than {best.file} does."
+        case Recommendation.CHECK_FAULTS:
+            return f"Do not rely on {best.file} until you have looked at its faults. The start may be tangled."
+        case Recommendation.DISTRUST:
+            return f"Do not rely on {best.file}: much of it {'is' if results.native else 'may be'} wrong."
+    if found.trial and found.trial.change == "mixed":
+        return f"Compare {best.file} with the start, and take the one that is better by the measure that you need."
+    if found.quality == "partial" and results.native:
+        return f"Use {best.file} with care: parts of it still differ from the native.{column}"
+    if found.quality == "partial":
+        return f"Use {best.file}, but trust only the parts whose confidence is {GOOD_CONFIDENCE} or more.{column}"
+    if found.recommendation is Recommendation.USE_WITH_CARE:
+        if found.quality is None and not found.is_vouched_for:
+            return f"Use {best.file}, but nothing here shows that it is more accurate than the start."
+        return f"Use {best.file}, but mind the cautions above.{column}"
+    return f"Use {best.file}.{column}"
+
+
+def _further_advice(results: Results, found: Assessment) -> Iterator[str]:
+    recommendation, placement = found.recommendation, results.placement
+    if recommendation is Recommendation.CHECK_PLACEMENT:
+        yield "If model 1 does lie in the right place, refine it in turn, to fit it there."
+        return
+    if placement and placement.rivals:
+        yield "If you know which pose is right, dock the start that way and refine again."
+    is_usable = recommendation in (Recommendation.USE, Recommendation.USE_WITH_CARE)
+    if recommendation in (Recommendation.DISTRUST, Recommendation.CHECK_FAULTS):
+        yield "Try another start, or give only an ensemble, from which one is then chosen."
+    if (
+        found.has_evidence
+        and not (found.is_vouched_for or results.map)
+        and len(results.ensemble.members) < _FEW_MEMBERS
+    ):
+        yield "More predictions, from other programs, may help. Add them with --ensemble."
+    if not is_usable:
+        return
+    if len(results.models) > 1 and not results.native:
+        yield "The other models are less likely alternatives."
+    yield from _on_sampling(results, found)
+
+
+def _on_sampling(results: Results, found: Assessment) -> Iterator[str]:
+    if found.sampling == "longer":
+        flag = "--budget" if results.settings.get("budget") else "--time"
+        how = f"Repeat the refine command with a larger {flag} to extend the run."
+        if results.native and found.quality == "good":
+            yield f"The sampling has not settled, though model 1 is accurate already. {how}"
+        else:
+            yield f"Sampling longer is likely to help. {how}"
+    elif found.sampling == "sure":
+        yield "Sampling longer will not help: the prediction is surer than a force field."
+    elif found.sampling == "enough":
+        yield "There is little more to gain from sampling longer."
+    if (drawn := results.room_temperature_ensemble) and results.sampling and not results.sampling.is_short:
         yield f"To see how the protein moves at {drawn.temperature:g} K, open {drawn.file}."
-    if 0 < members < _FEW_MEMBERS:
-        yield "The ensemble is small. Add predictions from other methods with --ensemble."
-
-
-def _worsened(results: Results) -> Iterator[str]:
-    """The files of experimental data that the start fitted better."""
-    if (density := results.map) and density.correlation_after < density.correlation_before:
-        yield density.file
-    yield from dict.fromkeys(each.file for each in results.data if each.after > each.before)
-
-
-def _fault_count(model: Model | Start) -> int:
-    return sum(model.geometry_faults.values())

@@ -13,6 +13,7 @@ from emenda.consensus.interfaces import interfaces, with_poses_judged
 from emenda.guides.guide import Guidance
 from emenda.results.maps import MapFit
 from emenda.results.refinement import DataFit, Model, Results
+from emenda.runs.atomic import write_arrays
 from emenda.runs.progress import note, progress
 from emenda.selection.blind import MODEL_COUNT, Candidate
 from emenda.selection.differences import difference
@@ -84,6 +85,8 @@ class Finisher:
         )
         results.write(self.folder / SUMMARY)
         write_residue_table(self.folder, start, results)
+        if setup.density and setup.folder != self.folder:
+            write_arrays(self.folder / "map.npz", **vars(setup.density))  # for the report of `select`
         write_report(self.folder, results)
         for warning in results.warnings:
             note(f"warning: {warning}")
