@@ -29,10 +29,11 @@ def example(tmp_path_factory):
     return folder
 
 
-def test_the_example_improves_its_start(example):
+def test_the_example_says_that_it_is_synthetic_and_gains_as_little_as_real_predictions_do(example):
     result = emenda.Refinement.open(example / "refined")
     native = result.summary["native"]
-    assert native["top1"]["gdt_ts"] > native["initial"]["gdt_ts"] + 3
+    assert 0 < result.results.native.gain < 1.5  # one of 35 residues within one more of four cutoffs is 0.7
+    assert "This example is synthetic" in (result.folder / "report.html").read_text("utf-8")
     assert native["top1"]["lddt"] > native["initial"]["lddt"]
     assert native["top5"] == native["models"][native["top5_rank"] - 1]
     assert_sound_and_like(read_structure(example / "start.pdb"), result.models)
@@ -57,7 +58,7 @@ def test_with_no_start_one_is_chosen_and_flags_may_stand_in_a_file(example, cli,
     before, after = emenda.compare(
         [tmp_path / "out" / name for name in ("start.pdb", "model_1.pdb")], example / "native.pdb"
     )
-    assert after.gdt_ts > before.gdt_ts
+    assert after.gdt_ts > 90 and after.rmsd < before.rmsd + 0.1
 
 
 def test_with_no_evidence_quick_only_repairs_and_says_so(cli, tmp_path):

@@ -22,6 +22,9 @@ def command(job: Literal["refine", "augment"], *, out: Path | None = None) -> No
     """
     folder = out or Path(f"emenda-example-{job}")
     with claim(folder, f"example {job}", {}):
-        arguments = [job, *map(str, import_module(f"emenda.examples.{job}").prepare(folder))]
+        example = import_module(f"emenda.examples.{job}")
+        arguments = [job, *map(str, example.prepare(folder))]
         note(f"\n$ emenda {shlex.join(arguments)}\n")
         app(arguments)
+        if job == "refine":
+            example.mark_as_synthetic(folder)

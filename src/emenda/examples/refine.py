@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from emenda.cryoem.maps import DensityMap, write_map
 from emenda.cryoem.simulated import simulated_map
+from emenda.report.refine.page import write_report
 from emenda.runs.atomic import write_text
 from emenda.runs.progress import note
 from emenda.simulation.regularising import regularise
@@ -18,27 +19,39 @@ from emenda.structure.hydrogens.adding import add_hydrogens
 from emenda.structure.model import Structure
 from emenda.structure.reading import read_structure
 from emenda.structure.writing import pdb_text
+from emenda.workflows.refine.results import SUMMARY, Refinement
 
-_MEMBERS = 20
+_MEMBERS = 10
+_SHARED_ERROR, _OWN_ERROR = 1.2, 0.4  # Å
+_SYNTHETIC = (
+    "This example is synthetic. Its predictions are copies of the villin headpiece, bent at random. They share most of "
+    "their error, as real predictions do, and so the gain is small."
+)
 
 
 def prepare(folder: Path) -> list[str | Path]:
-    note(
-        "These inputs are synthetic: the start and its ensemble are copies of the villin headpiece, bent at random.\n"
-        "Their errors are independent, as those of real predictions are not, so expect smaller gains on your own."
-    )
+    note(_SYNTHETIC)
     native, rng = villin(), np.random.default_rng(0)
+    shared = bent(native, _SHARED_ERROR, rng)
     (folder / "ensemble").mkdir(exist_ok=True)
     write_text(folder / "native.pdb", pdb_text(native))
-    write_text(folder / "start.pdb", pdb_text(bent(native, 2.2, rng)))
+    write_text(folder / "start.pdb", pdb_text(bent(shared, _OWN_ERROR, rng)))
     for number in range(1, _MEMBERS + 1):
-        write_text(folder / "ensemble" / f"member_{number:02}.pdb", pdb_text(bent(native, rng.uniform(1.5, 4), rng)))
+        member = bent(shared, _OWN_ERROR * rng.uniform(1, 2.5), rng)
+        write_text(folder / "ensemble" / f"member_{number:02}.pdb", pdb_text(member))
     write_map(_pair_map(native, rng), folder / "map.mrc")
     whole = add_hydrogens(bent(native, 0, rng))  # with ideal geometry: the native is a snapshot of warm dynamics
     write_text(folder / "rdcs.csv", _rdc_table(whole, "N", "H", 4, rng))
     write_text(folder / "held_out.csv", _rdc_table(whole, "CA", "HA", 1, rng))
     start, ensemble, reference, out = (folder / name for name in ("start.pdb", "ensemble", "native.pdb", "refined"))
     return [start, "--ensemble", ensemble, "--native", reference, "--out", out]
+
+
+def mark_as_synthetic(folder: Path) -> None:
+    """Say so in the report too, which is read apart from the terminal."""
+    results = Refinement.open(folder / "refined").results.changed(caveat=_SYNTHETIC)
+    results.write(folder / "refined" / SUMMARY)
+    write_report(folder / "refined", results)
 
 
 def _pair_map(native: Structure, rng: np.random.Generator) -> DensityMap:
