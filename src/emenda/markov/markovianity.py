@@ -14,7 +14,7 @@ from emenda.markov.model import MarkovModel, fit_msm, relaxation_times
 PROCESSES = 4
 _LEVEL = 1.3
 """The growth of a timescale, over a tenfold longer lag, that still counts as level."""
-_TESTED_TIMES, _MOST_LAGS_TESTED = 6, 1000
+_TESTED_TIMES, _MOST_LAGS_TESTED = 7, 1000
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,7 @@ def chapman_kolmogorov(
     start = inside * model.populations
     forward, spread, rows = model.transition_matrix.T, start, []
     with np.errstate(invalid="ignore", divide="ignore"):
+        visit = start.sum(axis=1) / np.sum((forward @ start.T).T * (1 - inside), axis=1)  # its mean length, in lags
         for earlier, multiple in pairwise([0, *multiples.tolist()]):
             for _ in range(earlier, multiple):
                 spread = (forward @ spread.T).T
@@ -131,8 +132,9 @@ def chapman_kolmogorov(
             totals = counts.sum(axis=1)
             stayed = (counts @ inside.T).T / np.maximum(totals, 1)
             observed = np.sum(start * stayed, axis=1) / (start @ (totals > 0))
-            independent = inside @ totals / (multiple * lag)
-            error = np.sqrt((observed * (1 - observed) + 1 / independent) / (independent + 1))
+            # Windows are independent if they do not overlap, or if they start in different visits to the set.
+            independent = np.minimum(inside @ totals / np.minimum(multiple, 2 * visit), totals.sum() / multiple) / lag
+            error = np.minimum(np.sqrt((observed * (1 - observed) + 1 / independent) / (independent + 1)), 0.5)
             rows.append((np.sum(spread * inside, axis=1) / start.sum(axis=1), observed, error))
     return ChapmanKolmogorov(multiples, *np.stack(rows, axis=1))
 
@@ -141,4 +143,4 @@ def _tested_multiples(model: MarkovModel, trajectories: Sequence[np.ndarray], la
     """Out to twice the slowest timescale, if the trajectories allow. Before much has relaxed, any model would pass."""
     wanted = min(2 * model.timescales(1)[0], typical_length(trajectories) / 2 / lag, _MOST_LAGS_TESTED)
     last = min(max(int(wanted), _TESTED_TIMES), (max(map(len, trajectories)) - 1) // lag)
-    return np.unique(np.linspace(1, last, _TESTED_TIMES).round().astype(int))
+    return np.unique(np.geomspace(1, last, _TESTED_TIMES).round().astype(int))
