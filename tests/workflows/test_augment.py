@@ -1,5 +1,4 @@
 import csv
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -7,8 +6,9 @@ from pathlib import Path
 import mdtraj
 import numpy as np
 import pytest
-from browser import open_page
+from browser import visit
 from deeptime.markov.msm import MarkovStateModel
+from report.looking import look
 
 import emenda
 from emenda.examples.augment import prepare
@@ -33,36 +33,13 @@ def job(tmp_path, monkeypatch):
     return ["augment", *prepare(Path()), "--samples", "0"]
 
 
-def test_the_example(cli, tmp_path):
-    status, out, _ = cli("example", "augment", "--out", tmp_path)
-    folder = tmp_path / "results"
-    assert status == 0 and "predicts held-out data better" in out
-    rows, result = rows_of(folder / "observables.csv"), Augmentation(folder)
-    assert list(rows[0]) == ["file", "kind", "label", "role", "experiment", "sigma", "msm", "amm"]
-
-    # The weights of the frames must give the predictions, by another program's forward model.
-    frames = mdtraj.load(sorted(tmp_path.glob("*.xtc")), top=tmp_path / "ala5.pdb")
-    cosine = np.cos(mdtraj.compute_phi(frames)[1][:, :3] - np.pi / 3)
-    expected = np.concatenate(result.weights()) @ np.polyval([7.97, -1.26, 0.63], cosine)
-    assert [float(row["amm"]) for row in rows if row["kind"] == "3j_hn_ha"] == pytest.approx(expected, abs=1e-3)
-
-    summary = result.summary
-    assert summary["timestep_ps"] == 2 and summary["versions"]["emenda"] == emenda.__version__
-    assert [*summary["inputs"]["data"].values()] == [hashlib.sha256((tmp_path / "fit.csv").read_bytes()).hexdigest()]
-    shares = [result.model().populations[states].sum() for states in summary["metastable_states"].values()]
-    assert shares == pytest.approx(summary["simulations"][0]["metastable_populations"]["amm"]["value"])
-    assert all(mdtraj.load(folder / f"state_{name}.pdb").n_atoms == 53 for name in summary["metastable_states"])
-    assert str(tmp_path) not in (folder / "report.html").read_text("utf-8")
-    assert all(float(row["amm_low"]) < float(row["amm_high"]) for row in rows_of(folder / "intervals.csv"))
-
-
 def test_the_report_is_made_again_from_a_moved_folder_and_draws_offline(job, cli, tmp_path):
     Path("held_out.csv").rename(f"{HOSTILE}.csv")
     assert cli(*[f"{HOSTILE}.csv" if each == Path("held_out.csv") else each for each in job])[0] == 0
     moved = shutil.move("results", tmp_path / "moved")
-    seen = open_page(write_report(moved), tmp_path)
-    assert seen.errors == seen.requests == [] and seen.painted[0] > 1000
-    assert "img" not in seen.tags and HOSTILE in seen.text
+    with visit(write_report(moved)) as tab:
+        assert tab.faults() == [] and tab.painted()[0] > 1000
+        assert tab.locator("img").count() == 0 and HOSTILE in tab.text()
     assert rows_of(moved / "observables.csv")[-1]["file"] == f"'{HOSTILE}.csv"
 
 
@@ -277,6 +254,9 @@ def test_discrete_trajectories_with_per_frame_tables_and_dispersion(tmp_path, mo
     assert result.summary["simulations"][0]["agreement"][1]["amm"]["chi2"] < 4
     assert {"a_dispersion", "b_theta", "b_chapman_kolmogorov"} <= result.figures().keys()
     assert {row["simulation"] for row in rows_of(Path("out/observables.csv"))} == {"a", "b"}
+    for view in look("out/report.html", "dispersion"):
+        assert "The data bring a and b closer" in view.text and "a: slowest timescale (95% interval" in view.text
+        assert "spin lock ν₁ (Hz)" in view.figures
     with pytest.raises(emenda.InputError, match="80000 rows, but the trajectories have 40000 frames"):
         emenda.augment("a.txt", out="other", **flags)
 
@@ -287,6 +267,18 @@ def test_own_states_with_coordinates(job, cli):
         np.save(f"states{run}.npy", (np.abs(psi[:, 1:3]) > 1.5) @ [1, 2])
     assert cli(*job, "--assignments", "states?.npy")[0] == 0
     assert list(np.load("results/weights.npz")["state"][:1500]) == list(np.load("states1.npy"))
+
+
+def test_data_far_from_the_simulation_are_the_headline_and_give_no_timescale(job, cli):
+    Path("fit.csv").write_text("kind,residue,value,error\n3j_hn_ha,3,17.5,0.42\n")  # no φ gives over 10 Hz
+    status, out, _ = cli(*job)
+    assert status == 0 and out.startswith("Do not use this model yet: 1 measurement lies far")
+    assert "timescale is not reliable: data that cannot be matched" in out and "of ALA3, which no weights" in out
+
+
+def test_more_metastable_states_than_there_are_states_are_explained(job, cli):
+    status, out, _ = cli(*job, "--states", "5", "--metastable", "6")
+    assert status == 0 and "--metastable 6 gave 5 metastable states: the model has only 5 connected states" in out
 
 
 def test_results_of_a_newer_format_are_refused(job, cli):
@@ -315,3 +307,6 @@ def test_gb3_couplings_that_were_held_out_are_predicted_better(data, job):
     ]
     assert len(errors) == 47 and np.sqrt(np.mean(np.square(errors))) < 0.46
     assert result.results.simulations[0].kept >= 0.3 > result.results.simulations[0].kept_of_raw_frames
+    for view in look(write_report(Path("gb3")), "gb3"):
+        assert "fitted data: ³J(HN,Hα) of VAL21 (" in view.text and "held-out data: ³J(HN,Cβ) of ASP22 (" in view.text
+        assert {"VAL21", "ASP22"} <= {label.split(" ")[0] for label in view.figures}

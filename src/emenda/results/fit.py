@@ -100,6 +100,13 @@ class Observable(Record):
             return -1
         return int(self.is_bound or self.kind.endswith("_upper"))
 
+    @property
+    def curve(self) -> str | None:
+        """What tells its curve from others of its kind in its file. None if it is no point of a curve."""
+        if self.point is None and self.kind not in ("r1rho", "cpmg"):
+            return None
+        return self.label.rpartition(" at ")[0].strip()
+
     def deviation_of(self, predicted: float) -> float:
         """How many errors a prediction lies above the measurement. A bound that holds has none."""
         excess = predicted - self.experiment

@@ -1,21 +1,23 @@
 """Figures of the models' states and kinetics."""
 
-from collections.abc import Sequence
-from itertools import combinations, cycle
+from itertools import combinations
 from string import ascii_uppercase
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from emenda.report.augment.verdict import NAMES, rough_time
-from emenda.report.ensembles.figures import COLOURS, grid_of, predictions
-from emenda.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, YELLOW, literal, panels, styled
-from emenda.results.augmentation import Both, Curve, Maps, StayingTest, TimescalesByLag
-from emenda.results.fit import Interval, Observable
+from emenda.report.augment.verdict import rough_time
+from emenda.report.ensembles.figures import COLOURS
+from emenda.report.ensembles.labelling import label_points, legend_above, thin_log_ticks
+from emenda.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, YELLOW, panels, styled
+from emenda.results.augmentation import Both, Maps, StayingTest, TimescalesByLag
+from emenda.results.fit import Interval
 from emenda.units import format_time, parse_time
 
 _STATE_COLOURS = (GREEN, ORANGE, PURPLE, SKY, YELLOW, GREY)
 _HIGHEST_KT = 7
+_BESIDE = (1.03, 0, 0.05, 1)
+"""The place of a colour bar. As an inset, it follows its panel into a narrow drawing."""
 
 
 def state_colour(index: int) -> str:
@@ -31,19 +33,21 @@ def free_energy(maps: Maps) -> Figure:
     for axes, (model, energy) in zip(grid, energies.items(), strict=False):
         mesh = axes.pcolormesh(*maps.edges, energy - energies["MSM"].min(), vmin=0, vmax=_HIGHEST_KT, rasterized=True)
         axes.set_title(model)
-    figure.colorbar(mesh, ax=grid[1], label="free energy (kT)", extend="max")
+        figure.colorbar(mesh, axes.inset_axes(_BESIDE), label="free energy (kT)", extend="max")
     limit = max(0.5, np.quantile(np.abs(change[np.isfinite(change)]), 0.95))
     mesh = grid[2].pcolormesh(*maps.edges, change, cmap="coolwarm", vmin=-limit, vmax=limit, rasterized=True)
-    figure.colorbar(mesh, ax=grid[2], label="change (kT)", extend="both")
+    figure.colorbar(mesh, grid[2].inset_axes(_BESIDE), label="change (kT)", extend="both")
     grid[2].set_title("AMM − MSM")
+    # Dropped states may have stretched the grid.
+    x_limits, y_limits = (
+        edges[[bins.min(), bins.max() + 1]] + np.ptp(edges) * np.array([-0.04, 0.1])
+        for edges, bins in zip(maps.edges, np.nonzero(maps.msm), strict=True)
+    )
+    centres = [(name, at[0], at[1]) for name, at in zip(ascii_uppercase, maps.centres, strict=False) if at is not None]
     for axes in grid:
-        axes.set_xlabel("slowest coordinate, TIC 1")
-        axes.use_sticky_edges = False
-        for index, centre in enumerate(maps.centres):
-            if centre is not None:
-                box = {"boxstyle": "circle,pad=0.15", "fc": "white", "ec": INK, "lw": 0.5, "alpha": 0.8}
-                axes.annotate(ascii_uppercase[index], centre, (9, 9), textcoords="offset points", bbox=box, fontsize=8)
-    grid[0].set_ylabel("TIC 2")
+        axes.set(xlabel="TIC 1", ylabel="TIC 2", xlim=x_limits, ylim=y_limits)
+        axes.plot([x for _, x, _ in centres], [y for *_, y in centres], "o", color=INK, mec="white", mew=0.6)
+        label_points(axes, centres)
     return figure
 
 
@@ -57,7 +61,7 @@ def populations(intervals: Both[Interval]) -> Figure:
         axes.vlines(places + offset, low, high, INK, lw=1)
     axes.set_xticks(places, list(ascii_uppercase[: len(places)]))
     axes.set(xlabel="metastable state", ylabel="population (%)", title="Populations")
-    axes.legend()
+    legend_above(figure)
     return figure
 
 
@@ -75,11 +79,11 @@ def network(fluxes: Both[np.ndarray], intervals: Both[Interval]) -> Figure:
         links = sorted(combinations(range(count), 2), key=lambda link: -flux[link])
         for rank, link in enumerate(each for each in links if flux[each] > 1e-4 * flux.max()):
             axes.plot(*places[list(link)].T, color=GREY, lw=0.5 + 4 * np.sqrt(flux[link] / largest), zorder=1)
-            if rank < 7:
+            if rank < 7 and count <= 6:
                 box = {"fc": "white", "ec": "none", "pad": 1}
                 at = (0.5, 0.5) if link[1] - link[0] in (1, count - 1) else (0.62, 0.38)  # off the crossings
                 axes.text(
-                    *at @ places[list(link)], rough_time(1 / flux[link]), ha="center", va="center", fontsize=7, bbox=box
+                    *at @ places[list(link)], rough_time(1 / flux[link]), ha="center", va="center", fontsize=8, bbox=box
                 )
         axes.scatter(*places.T, 160 + 1500 * shares, [state_colour(index) for index in range(count)], zorder=2)
         for name, place in zip(ascii_uppercase, places, strict=False):
@@ -91,56 +95,47 @@ def network(fluxes: Both[np.ndarray], intervals: Both[Interval]) -> Figure:
 
 @styled
 def implied_timescales(implied: TimescalesByLag, lag: float) -> Figure:
-    figure, [axes] = panels()
+    figure, [axes] = panels(size=(3.4, 3.1))
     unit, size = _unit_of(lag)
     lags, timescales = implied.lags / size, implied.timescales / size
-    for index, (process, marker) in enumerate(zip(timescales.T, cycle("osD^"), strict=False)):
-        axes.plot(lags, process, marker=marker, color=BLUE, alpha=1 / (1 + index / 2), ms=3)
+    for index, (colour, marker) in enumerate(zip((BLUE, GREEN, PURPLE, ORANGE), "osD^", strict=True)):
+        axes.plot(lags, timescales[:, index], marker=marker, color=colour, ms=3)
+        if implied.low is not None and implied.high is not None:
+            low, high = (np.maximum(each[:, index] / size, lags) for each in (implied.low, implied.high))
+            axes.fill_between(lags, low, high, color=colour, alpha=0.15, lw=0)
     axes.set(
         xscale="log", yscale="log", xlabel=f"lag ({unit})", ylabel=f"timescale ({unit})", title="Implied timescales"
     )
     floor = min(np.nanmin(timescales), lags[0]) / 1.5
     axes.fill_between(lags, floor, lags, color=GREY, alpha=0.3, lw=0)
     axes.axvline(lag / size, color=INK, ls="--", lw=1)
-    axes.set_ylim(bottom=floor)
+    axes.set_ylim(floor, min(1.5 * axes.get_ylim()[1], 100 * max(np.nanmax(timescales), lags[-1])))
+    for axis in (axes.xaxis, axes.yaxis):
+        thin_log_ticks(axis)
     return figure
 
 
 @styled
 def chapman_kolmogorov(test: StayingTest) -> Figure:
-    predicted, observed, errors = test.predicted.T, test.observed.T, test.errors.T
-    columns = len(predicted) if len(predicted) < 4 else 2 if len(predicted) == 4 else 3
-    figure, grid = panels(len(predicted), columns, (6.8 / max(columns, 2), 2.9 if len(predicted) < 4 else 1.7))
+    """Each panel's axis spans the decay that it shows, however small."""
+    count = test.predicted.shape[1]
+    columns = 2 if count in (2, 4) else 3
+    figure, grid = panels(count, columns, (6.8 / columns, 3.1 if count <= columns else 2))
     unit, size = _unit_of(test.times[0])
     times = test.times / size
-    for index, axes in enumerate(grid):
-        axes.plot([0, *times], [1, *predicted[index]], color=BLUE, label="MSM")
-        axes.errorbar(times, observed[index], 2 * errors[index], fmt="o", color=INK, ms=3, lw=0.8, label="trajectories")
-        axes.set(ylim=(0, 1.05), title=f"Staying in {ascii_uppercase[index]}")
-        if index >= len(grid) - columns:
-            axes.set_xlabel(f"time ({unit})")
-        if index % columns == 0:
-            axes.set_ylabel("probability")
-    grid[0].legend(loc="lower left")
-    return figure
-
-
-@styled
-def dispersion(curves: Sequence[Curve], rows: Sequence[Observable]) -> Figure:
-    figure, grid = grid_of(len(curves))
-    for axes, curve in zip(grid, curves, strict=False):
-        order = np.argsort(curve.fields)
-        fields, points = np.array(curve.fields)[order], [rows[curve.rows[index]] for index in order]
-        for (value, low, high), name, colour, line in zip(
-            predictions(points), NAMES, COLOURS, ("--", "-"), strict=True
-        ):
-            axes.plot(fields, value, color=colour, ls=line, label=name)
-            axes.fill_between(fields, low, high, color=colour, alpha=0.2, lw=0)
-        measured, errors = np.transpose([(each.experiment, each.sigma) for each in points])
-        axes.errorbar(fields, measured, errors, fmt="o", color=INK, ms=3, lw=0.8)
-        x, y = ("spin lock ν₁", "R1ρ") if points[0].kind == "r1rho" else ("CPMG frequency", "R₂,eff")
-        axes.set(xscale="log", xlabel=f"{x} (Hz)", ylabel=f"{y} (1/s)", title=literal(curve.label, 26))
-    grid[0].legend()
+    for name, axes, predicted, observed, errors in zip(
+        ascii_uppercase, grid, test.predicted.T, test.observed.T, test.errors.T, strict=False
+    ):
+        axes.plot(times, predicted, color=BLUE, label="MSM")
+        axes.vlines(times, np.maximum(observed - 2 * errors, 0), np.minimum(observed + 2 * errors, 1), GREY, lw=1)
+        axes.plot(times, observed, "o", color=INK, ms=3, label="trajectories")
+        axes.set(xlabel=f"time ({unit})", ylabel="probability", title=f"From {name} to {name}")
+        if times[-1] > 20 * times[0]:
+            axes.set_xscale("log")
+        decay = 1 - np.nanmin([*predicted, *observed, 1 - 1e-4])
+        axes.set_ylim(max(1 - 1.3 * decay, -0.04), 1 + 0.04 * decay)
+        axes.ticklabel_format(axis="y", useOffset=False)
+    legend_above(figure)
     return figure
 
 

@@ -1,21 +1,29 @@
 """The report of `emenda augment`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
 from emenda.report.augment import figures
-from emenda.report.augment.verdict import NAMES, advice, findings, headline, named, rough_time
-from emenda.report.ensembles import figures as of_data
+from emenda.report.augment.assessment import ModelAssessment
+from emenda.report.augment.terms import TERMS
+from emenda.report.augment.verdict import (
+    NAMES,
+    assess,
+    kinetics,
+    markovianity,
+    metastable_count,
+    named,
+    rough_time,
+    verdict,
+)
 from emenda.report.ensembles import sections
-from emenda.report.ensembles.verdict import chi2_figures
-from emenda.report.page import Colouring, Molecule, Page, Plot, Section, Table, Verdict, Viewer
-from emenda.report.paths import without_folders
-from emenda.results.augmentation import Both, Details, SimulationDetails, SimulationSummary, Summary
+from emenda.report.ensembles.measured import MOST_PANELS, agreement_figure, dispersion_panel
+from emenda.report.ensembles.wording import counted, interval_text, percent, some
+from emenda.report.page import Block, Colouring, Molecule, Page, Plot, Section, Table, Viewer
+from emenda.results.augmentation import Both, Details, Summary
 from emenda.results.fit import DETAILS, Interval
-
-_LEVELS = ["good", "caution", "poor"]
 
 
 def write_report(folder: Path) -> Path:
@@ -25,38 +33,32 @@ def write_report(folder: Path) -> Path:
 
 
 def build_page(folder: Path) -> Page:
-    summary = Summary.model_validate(without_folders(Summary.in_folder(folder).model_dump()))
-    parts = list(_comparison(summary))
-    for simulation, details in zip(summary.simulations, Details.read(folder / DETAILS).simulations, strict=True):
-        own = (
-            Section("Agreement with experiment", list(_agreement(simulation, details))),
-            Section("The correction", list(_correction(simulation, details))),
-            Section("Metastable states", list(_states(summary, simulation, details, folder / simulation.name))),
-            Section("Is the model Markovian?", list(_markovianity(summary, details))),
-        )
-        parts += [_named(section, simulation.name) if simulation.name else section for section in own]
+    summary = Summary.in_folder(folder)
+    models, parts = assess(summary, Details.read(folder / DETAILS)), list(_comparison(summary))
+    for model in models:
+        name = model.simulation.name
+        own = {
+            "Agreement with experiment": [*sections.agreement(model.data, NAMES), *_dispersion(model)],
+            "The worst measurements": sections.worst_measurements(model.data, NAMES),
+            "Metastable states": _states(model, folder / name),
+            "Kinetics": _kinetics(model),
+            "Is the model Markovian?": _markovianity(model),
+            "The correction": _correction(model),
+        }
+        parts += [_section(name, title, blocks) for title, blocks in own.items()]
     parts.append(Section("Inputs", list(sections.inputs(summary))))
-    subtitle = f"{folder.resolve().name} · MSM: the simulation alone. AMM: corrected by the data. Intervals are 95%."
-    return Page("Augmented Markov model", subtitle, _verdict(summary), parts)
+    subtitle = (
+        f"{folder.resolve().name} · Arrows go from the MSM, your simulation alone, to the AMM, corrected by the data. "
+        "Ranges are 95% intervals."
+    )
+    return Page("Augmented Markov model", subtitle, verdict(summary, models), parts, TERMS)
 
 
-def _named(section: Section, name: str) -> Section:
-    blocks = [replace(each, name=f"{name}_{each.name}") if isinstance(each, Plot) else each for each in section.blocks]
-    return Section(f"{name}: {section.title}", blocks)
-
-
-def _verdict(summary: Summary) -> Verdict:
-    worst = max(summary.simulations, key=lambda each: _LEVELS.index(headline(each)[1]))
-    sentence, level = headline(worst)
-    lines = [named(each, line) for each in summary.simulations for line in findings(summary, each)]
-    steps = [named(each, step) for each in summary.simulations for step in advice(summary, each)]
-    slowest = " → ".join(rough_time(times.value[0]) for _, times in worst.timescales_ps.items())
-    key_figures = [
-        *chi2_figures(worst.agreement),
-        (f"{worst.kept:.0%}", "of the MSM kept"),
-        (slowest, "slowest timescale"),
-    ]
-    return Verdict(named(worst, sentence), "caution" if level == "good" and steps else level, lines, steps, key_figures)
+def _section(simulation: str, title: str, blocks: Iterable[Block]) -> Section:
+    """The figures of a named simulation have its name before their own."""
+    prefix = f"{simulation}_" if simulation else ""
+    renamed = [replace(each, name=prefix + each.name) if isinstance(each, Plot) else each for each in blocks]
+    return Section(named(simulation, title), renamed)
 
 
 def _comparison(summary: Summary) -> Iterator[Section]:
@@ -71,54 +73,71 @@ def _comparison(summary: Summary) -> Iterator[Section]:
     ]
     if rows:
         header = ["Simulations", "Shared states", "Population in them", "MSMs", "AMMs"]
-        yield Section(
-            "The simulations compared", [Table(header, rows, "Jensen-Shannon divergence in nats, over shared states.")]
-        )
+        caption = "The last two columns are the Jensen-Shannon divergence over the shared states: lower is more alike."
+        yield Section("The simulations compared", [Table(header, rows, caption)])
 
 
-def _agreement(simulation: SimulationSummary, details: SimulationDetails) -> Iterator[Table | Plot]:
-    in_curves = {row for curve in details.curves for row in curve.rows}
-    averages = [row for index, row in enumerate(details.observables) if index not in in_curves]
-    yield from sections.agreement(simulation.agreement, averages, NAMES)
-    if details.curves:
-        ranges = []
-        for name, scales in zip(
-            NAMES, zip(*((c.scales.msm, c.scales.amm) for c in details.curves), strict=True), strict=True
-        ):
-            ranges.append(f"{name} " + " to ".join(dict.fromkeys([f"{min(scales):.2g}", f"{max(scales):.2g}"])))
-        caption = f"Relaxation dispersion, as R₂⁰ + α·R_ex. Ideally α is 1; here it is {', '.join(ranges)}."
-        yield Plot(figures.dispersion(details.curves, details.observables), "dispersion", caption)
-
-
-def _correction(simulation: SimulationSummary, details: SimulationDetails) -> Iterator[Table | Plot]:
-    if details.cross_validation:
-        caption = (
-            "The states' θ is lowered until nine tenths of the best gain is won, unless that discards more than it "
-            "explains."
-        )
-        yield Plot(of_data.theta_choice(details.cross_validation, simulation.theta), "theta", caption)
-    caption = "The strongest Lagrange multipliers: how far each measurement shifts the states' free energies."
-    yield Plot(of_data.multipliers(details.observables), "multipliers", caption)
-    if details.maps:
-        yield Plot(figures.free_energy(details.maps), "free_energy", "Letters mark the metastable states.")
-    yield from sections.out_of_reach(details.observables, NAMES)
-
-
-def _states(
-    summary: Summary, simulation: SimulationSummary, details: SimulationDetails, home: Path
-) -> Iterator[Table | Plot | Viewer]:
-    names, shares, timescales = (
-        list(summary.metastable_states),
-        simulation.metastable_populations,
-        simulation.timescales_ps,
+def _dispersion(model: ModelAssessment) -> Iterator[Plot]:
+    if not (curves := model.details.curves):
+        return
+    rows = model.details.observables
+    drawn = [dispersion_panel([rows[index] for index in each.rows], each.fields) for each in curves[:MOST_PANELS]]
+    before, after = (
+        " to ".join(dict.fromkeys([f"{min(scales):.2g}", f"{max(scales):.2g}"]))
+        for scales in ([each.scales.msm for each in curves], [each.scales.amm for each in curves])
     )
-    yield Plot(figures.populations(shares), "populations")
-    caption = "Areas follow the populations. Labels give the mean time between jumps one way along a line."
-    yield Plot(figures.network(details.fluxes, shares), "network", caption)
+    caption = (
+        "Relaxation dispersion, which the fit never saw. Each predicted curve is shifted, and scaled by a factor α, to "
+        f"meet the data. Ideally α is 1: it is {before} for the MSM and {after} for the AMM."
+    )
+    if len(curves) > MOST_PANELS:
+        caption += f" These are the first {MOST_PANELS} of {len(curves)} curves."
+    yield Plot(agreement_figure(drawn, NAMES), "dispersion", caption)
+
+
+def _correction(model: ModelAssessment) -> Iterator[str | Plot]:
+    simulation = model.simulation
+    by_states = simulation.kept if simulation.kept_by_states is None else simulation.kept_by_states
+    sentences = [f"With the states reweighted at θ = {simulation.theta:.3g}, {percent(by_states)} of the MSM is kept."]
+    if simulation.frame_theta is not None:
+        sentences.append(
+            f"Frames are reweighted within the states too, at θ = {simulation.frame_theta:.3g}. That leaves the "
+            f"populations and kinetics as they are, and keeps {percent(simulation.kept)} in all."
+        )
+    if simulation.kept_of_raw_frames is not None:
+        sentences.append(
+            f"Against equal weights for all {simulation.frames:,} frames, {percent(simulation.kept_of_raw_frames)} is "
+            f"kept, with {simulation.effective_frames:,.0f} effective frames."
+        )
+    if dropped := simulation.dropped_states:
+        sentences.append(
+            f"No weight goes to {counted(len(dropped), 'dropped state')}, with "
+            f"{simulation.dropped_frames / simulation.frames:.1%} of the frames: {some(dropped)}."
+        )
+    yield " ".join(sentences)
+    yield from sections.correction(model.details.cross_validation, simulation.theta, model.details.observables)
+
+
+def _states(model: ModelAssessment, home: Path) -> Iterator[Block]:
+    names, shares = list(model.summary.metastable_states), model.simulation.metastable_populations
+    yield from metastable_count(model.summary)
+    if model.details.maps:
+        caption = "Free energy along the two slowest coordinates. Letters mark the metastable states."
+        yield Plot(figures.free_energy(model.details.maps), "free_energy", caption)
+    yield Plot(figures.populations(shares), "populations", "Black lines are 95% intervals.")
+    caption = "Areas follow the populations. Any labels give the mean time between jumps one way along a line."
+    yield Plot(figures.network(model.details.fluxes, shares), "network", caption)
+    rows = [[name, *_intervals(shares, "{:.1%}".format, index)] for index, name in enumerate(names)]
+    yield Table(["Population of", *NAMES], rows)
     yield from _structures(names, home)
-    rows = [[f"population of {name}", *_intervals(shares, "{:.1%}".format, i)] for i, name in enumerate(names)]
-    rows += [[f"timescale {i + 1}", *_intervals(timescales, rough_time, i)] for i in range(len(timescales.msm.value))]
-    yield Table(["", *NAMES], rows)
+
+
+def _kinetics(model: ModelAssessment) -> Iterator[str | Table]:
+    names, simulation = list(model.summary.metastable_states), model.simulation
+    yield kinetics(model) + (" Its other times share that doubt." if model.doubt else "")
+    timescales = simulation.timescales_ps
+    rows = [[f"{index + 1}", *_intervals(timescales, rough_time, index)] for index in range(len(timescales.msm.value))]
+    yield Table(["Process", *NAMES], rows, "The timescales of the slowest processes.")
     rows = [
         [f"{names[i]} → {names[j]}", *_intervals(simulation.passage_times_ps, rough_time, i, j)]
         for i, j in permutations(range(len(names)), 2)
@@ -141,12 +160,19 @@ def _structures(names: list[str], home: Path) -> Iterator[Viewer]:
         yield Viewer(molecules, colourings, "Frames drawn from each state by their weights.", sticks=residues < 15)
 
 
-def _markovianity(summary: Summary, details: SimulationDetails) -> Iterator[Plot]:
-    figure = figures.implied_timescales(details.implied_timescales, summary.lag_ps)
-    yield Plot(figure, "implied_timescales", "They should be level from the dashed lag on. Grey is unresolved.")
-    figure = figures.chapman_kolmogorov(details.chapman_kolmogorov)
-    yield Plot(figure, "chapman_kolmogorov", "The Chapman-Kolmogorov test: the lines should pass through the bars.")
+def _markovianity(model: ModelAssessment) -> Iterator[str | Plot]:
+    yield markovianity(model)
+    implied = model.details.implied_timescales
+    caption = "The slowest implied timescales should be level from the dashed lag on. Grey is too fast to resolve."
+    if implied.low is not None:
+        caption += " Bands are 95% intervals."
+    yield Plot(figures.implied_timescales(implied, model.summary.lag_ps), "implied_timescales", caption)
+    caption = (
+        "The Chapman-Kolmogorov test: the chance of being in a metastable state, having started there. The MSM's line "
+        "should pass through the bars, which are two standard errors, or within 0.1 of the points."
+    )
+    yield Plot(figures.chapman_kolmogorov(model.details.chapman_kolmogorov), "chapman_kolmogorov", caption)
 
 
 def _intervals(quantity: Both[Interval], style: Callable[[float], str], *index: int) -> list[str]:
-    return [sections.interval_text(each, style, *index) for _, each in quantity.items()]
+    return [interval_text(each, style, *index) for _, each in quantity.items()]

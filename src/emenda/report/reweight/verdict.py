@@ -2,55 +2,42 @@
 
 from pathlib import Path
 
-from emenda.report.ensembles import verdict
-from emenda.report.ensembles.verdict import LITTLE_KEPT, Level, agreement_text, data_advice, some
-from emenda.results.reweighting import Summary
+from emenda.report.ensembles.assessment import Assessment
+from emenda.report.ensembles.sections import agreement_tables
+from emenda.report.ensembles.verdict import for_terminal, verdict_on_data
+from emenda.report.ensembles.wording import interval_text, range_text
+from emenda.report.page import Verdict
+from emenda.results.fit import DETAILS
+from emenda.results.reweighting import Details, Summary
 
 NAMES = "prior", "reweighted"
-_FEW_FRAMES = 10
 
 
-def headline(summary: Summary) -> tuple[str, Level]:
-    if _has_collapsed(summary):
-        return f"The result rests on about {summary.effective_frames:.0f} of {summary.frames:,} frames", "poor"
-    return verdict.headline(summary.agreement, summary.kept, "ensemble")
+def assess(summary: Summary, details: Details) -> Assessment:
+    return Assessment(summary.agreement, details.observables, summary.kept, summary.frames, summary.effective_frames)
 
 
-def findings(summary: Summary) -> list[str]:
-    chosen = "chosen by cross-validation" if summary.settings["theta"] == "auto" else "as given"
-    chosen = "the least that keeps enough frames" if summary.is_limited else chosen
-    lines = [
-        f"θ = {summary.theta:.3g}, {chosen}, keeps {100 * summary.kept:.3g}% of the prior.",
-        f"The {summary.frames:,} frames are now as precise as {summary.effective_frames:,.0f} equally weighted ones.",
-    ]
+def verdict(summary: Summary, assessment: Assessment) -> Verdict:
+    key_figures = [(f"{summary.effective_frames:,.0f}", f"effective frames, of {summary.frames:,}")]
+    findings, advice = [], []
     if size := summary.radius_of_gyration:
-        lines.append(f"The mean radius of gyration goes from {size.prior.value:.2f} to {size.reweighted.value:.2f} Å.")
-    if beyond := summary.out_of_reach:
-        lines.append(f"{len(beyond)} fitted measurements lie outside the range of every frame: {some(beyond, 4)}.")
-    return lines
-
-
-def advice(summary: Summary) -> list[str]:
-    steps = data_advice(summary.agreement, 0 if _has_collapsed(summary) else summary.kept, summary.out_of_reach)
-    if summary.is_limited and summary.kept >= LITTLE_KEPT:
-        steps.append(
+        before, after = (interval_text(each, "{:.2f} Å".format) for each in (size.prior, size.reweighted))
+        findings.append(f"The mean radius of gyration goes from {before} to {after}.")
+        if (ends := range_text(size.reweighted, "{:.2f}".format)) and not (assessment.has_collapsed or assessment.far):
+            key_figures.append((f"{size.reweighted.value:.2f} Å", f"mean Rg (95% interval {ends})"))
+    chosen = "chosen by cross-validation" if summary.settings["theta"] == "auto" else "as given"
+    findings.append(
+        f"θ = {summary.theta:.3g}, {'the least that keeps enough frames' if summary.is_limited else chosen}."
+    )
+    if summary.is_limited and not (assessment.has_collapsed or assessment.far):
+        advice.append(
             "The data ask for a larger change than these frames can bear. More frames like the heaviest would help; a "
             "lower --theta fits closer, on fewer frames."
         )
-    return steps
+    return verdict_on_data(assessment, "ensemble", key_figures, findings, advice)
 
 
 def as_text(summary: Summary, folder: Path) -> str:
     """For the terminal."""
-    paragraphs = [
-        "\n".join([f"{headline(summary)[0]}.", *findings(summary)]),
-        agreement_text(summary.agreement, NAMES),
-        "\n".join(f"- {step}" for step in advice(summary)),
-        f"Report: {folder / 'report.html'}",
-    ]
-    return "\n\n".join(filter(None, paragraphs))
-
-
-def _has_collapsed(summary: Summary) -> bool:
-    is_few = summary.effective_frames < 0.99 * _FEW_FRAMES
-    return is_few and summary.effective_frames < 0.19 * summary.frames
+    assessment = assess(summary, Details.read(folder / DETAILS))
+    return for_terminal(verdict(summary, assessment), list(agreement_tables(assessment, NAMES)), folder)
