@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from emenda.report.augment.verdict import rough_time
 from emenda.report.ensembles.figures import COLOURS
-from emenda.report.ensembles.labelling import label_points, legend_above, thin_log_ticks
+from emenda.report.ensembles.labelling import label_points, legend_above, plain_log_ticks
 from emenda.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, YELLOW, panels, styled
 from emenda.results.augmentation import Both, Maps, StayingTest, TimescalesByLag
 from emenda.results.fit import Interval
@@ -111,7 +111,7 @@ def implied_timescales(implied: TimescalesByLag, lag: float) -> Figure:
     axes.axvline(lag / size, color=INK, ls="--", lw=1)
     axes.set_ylim(floor, min(1.5 * axes.get_ylim()[1], 100 * max(np.nanmax(timescales), lags[-1])))
     for axis in (axes.xaxis, axes.yaxis):
-        thin_log_ticks(axis)
+        plain_log_ticks(axis)
     return figure
 
 
@@ -123,15 +123,18 @@ def chapman_kolmogorov(test: StayingTest) -> Figure:
     figure, grid = panels(count, columns, (6.8 / columns, 3.1 if count <= columns else 2))
     unit, size = _unit_of(test.times[0])
     times = test.times / size
+    is_long = times[-1] > 20 * times[0]
     for name, axes, predicted, observed, errors in zip(
         ascii_uppercase, grid, test.predicted.T, test.observed.T, test.errors.T, strict=False
     ):
-        axes.plot(times, predicted, color=BLUE, label="MSM")
+        line = (times, predicted) if is_long else ([0, *times], [1, *predicted])
+        axes.plot(*line, color=BLUE, label="MSM")
         axes.vlines(times, np.maximum(observed - 2 * errors, 0), np.minimum(observed + 2 * errors, 1), GREY, lw=1)
         axes.plot(times, observed, "o", color=INK, ms=3, label="trajectories")
         axes.set(xlabel=f"time ({unit})", ylabel="probability", title=f"From {name} to {name}")
-        if times[-1] > 20 * times[0]:
+        if is_long:
             axes.set_xscale("log")
+            plain_log_ticks(axes.xaxis)
         decay = 1 - np.nanmin([*predicted, *observed, 1 - 1e-4])
         axes.set_ylim(max(1 - 1.3 * decay, -0.04), 1 + 0.04 * decay)
         axes.ticklabel_format(axis="y", useOffset=False)

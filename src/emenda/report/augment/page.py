@@ -21,7 +21,8 @@ from emenda.report.augment.verdict import (
 from emenda.report.ensembles import sections
 from emenda.report.ensembles.measured import MOST_PANELS, agreement_figure, dispersion_panel
 from emenda.report.ensembles.wording import counted, interval_text, percent, some
-from emenda.report.page import Block, Colouring, Molecule, Page, Plot, Section, Table, Viewer
+from emenda.report.page import Block, Page, Plot, Section, Table
+from emenda.report.viewer import Colouring, Molecule, Viewer
 from emenda.results.augmentation import Both, Details, Summary
 from emenda.results.fit import DETAILS, Interval
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
+from emenda.report.ensembles.labelling import plain_log_ticks
 from emenda.report.ensembles.wording import kind_name, measurement_name, short_label
 from emenda.report.figures import BLUE, INK, VERMILION, literal, panels, styled
 from emenda.results.fit import Observable, ThetaScan
@@ -23,6 +24,7 @@ def theta_choice(scan: ThetaScan, theta: float) -> Figure:
     for axes in (left, right):
         axes.axvline(theta, color=VERMILION, ls="--")
         axes.set(xscale="log", xlabel=f"θ (dashed: the chosen {theta:.3g})")
+        plain_log_ticks(axes.xaxis)
     return figure
 
 

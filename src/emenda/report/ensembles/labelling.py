@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 from emenda.arrays import Floats
 from emenda.report.figures import INK
@@ -16,6 +16,7 @@ _FONT_SIZE = 8
 _LETTER = np.array([0.03, 0.075])
 """Its width and height, as shares of the axes of a usual panel."""
 _MOST_OBSTACLES = 1000
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def legend_above(figure: Figure) -> None:
@@ -35,13 +36,15 @@ def legend_above(figure: Figure) -> None:
     )
 
 
-def thin_log_ticks(axis: Axis) -> None:
-    """Over a short range, Matplotlib writes 2×10⁰, 3×10⁰ and so on over each other. Call it after drawing."""
+def plain_log_ticks(axis: Axis) -> None:
+    """Matplotlib's own are slow to draw, and overlap on a short range. Call it after drawing."""
     low, high = axis.get_view_interval()
+    axis.set_minor_locator(NullLocator())
     if high < 100 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter(NullFormatter())
+    else:
+        axis.set_major_formatter(lambda value, _: f"10{str(round(np.log10(value))).translate(_RAISED)}")
 
 
 def label_points(axes: Axes, labels: Sequence[tuple[str, float, float]]) -> None:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from emenda.arrays import Floats
 from emenda.report.ensembles.assessment import NOTABLE_SIGMAS, ranked
 from emenda.report.ensembles.figures import COLOURS
-from emenda.report.ensembles.labelling import label_points, legend_above, thin_log_ticks
+from emenda.report.ensembles.labelling import label_points, legend_above, plain_log_ticks
 from emenda.report.ensembles.wording import Names, change_text, kind_name, short_label, sigmas
 from emenda.report.figures import GREY, INK, literal, panels, styled
 from emenda.results.fit import DataSetFit, Observable
@@ -220,7 +220,7 @@ def _scattering(axes: Axes, panel: Panel, names: Names) -> None:
     if len(positive := panel.measured[panel.measured > 0]):
         axes.set_yscale("log", nonpositive="mask")
         axes.set_ylim(positive.min() / 2, positive.max() * 2)
-        thin_log_ticks(axes.yaxis)
+        plain_log_ticks(axes.yaxis)
 
 
 def _kratky(axes: Axes, panel: Panel, names: Names) -> None:

@@ -8,11 +8,12 @@ from matplotlib.figure import Figure
 from emenda.report.ensembles import sections
 from emenda.report.ensembles.assessment import Assessment
 from emenda.report.ensembles.figures import COLOURS
-from emenda.report.ensembles.labelling import legend_above, thin_log_ticks
+from emenda.report.ensembles.labelling import legend_above, plain_log_ticks
 from emenda.report.ensembles.terms import TERMS
 from emenda.report.figures import panels, styled
-from emenda.report.page import Colouring, Molecule, Page, Plot, Section, Viewer
+from emenda.report.page import Page, Plot, Section
 from emenda.report.reweight.verdict import NAMES, assess, verdict
+from emenda.report.viewer import Colouring, Molecule, Viewer
 from emenda.results.fit import DETAILS
 from emenda.results.reweighting import Details, Distribution, Summary
 
@@ -68,7 +69,7 @@ def _weights(cumulative: Distribution) -> Figure:
     for values, name, colour in zip((cumulative.prior, cumulative.reweighted), NAMES, COLOURS, strict=True):
         axes.plot(cumulative.at, 100 * values, color=colour, label=name)
     axes.set(xscale="log", xlabel="number of the heaviest frames", ylabel="weight in them (%)", title="Weights")
-    thin_log_ticks(axes.xaxis)
+    plain_log_ticks(axes.xaxis)
     legend_above(figure)
     return figure
 
