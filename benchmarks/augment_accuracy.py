@@ -27,7 +27,7 @@ from emenda.markov.states import frame_weights, state_averages
 from emenda.markov.within import augment_frames
 from emenda.nmr.dispersion import Curves
 from emenda.observables.measurements import Measurement
-from emenda.report.ensembles.verdict import pooled_chi2
+from emenda.report.ensembles.assessment import Change
 from emenda.results.fit import central_interval
 from emenda.results.reweighting import Details
 from emenda.reweighting.frames import kept_share
@@ -291,9 +291,9 @@ def drkn(data):
         for kind, source in sources.items():
             others = [each for each in sources.values() if each != source]
             result = emenda.reweight(pool, data=others, validate=source, samples=0, out=scratch / kind).results
-            before, after = pooled_chi2(result.agreement, "validate")
+            change = Change.of([each for each in result.agreement if each.role == "validate"])
             kept = f"kept {result.kept:.0%}, {result.effective_frames:.0f} effective frames"
-            print(f"{kind}: held-out chi2 {before:.3f} -> {after:.3f}, {kept}", flush=True)
+            print(f"{kind}: held-out chi2 {change.before:.3f} -> {change.after:.3f}, {kept}", flush=True)
 
 
 def changes(fits):

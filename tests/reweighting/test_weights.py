@@ -119,3 +119,15 @@ def test_data_that_no_state_can_tell_apart_change_nothing():
 def test_theta_is_checked(theta):
     with pytest.raises(InputError, match="theta must be"):
         fit_weights(np.zeros(2), Observations.of([0, 1], 0.5, 1), theta)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_large_set_that_agrees_does_not_hide_a_small_one_that_does_not(seed):
+    rng = np.random.default_rng(seed)
+    slow, sets = rng.normal(size=(200, 1)), np.repeat([0, 1], [80, 4])
+    expectations = np.hstack([rng.normal(0, 0.05, (200, 80)), slow + rng.normal(0, 0.3, (200, 4))])
+    sigma = np.where(sets == 0, 1, 0.2)
+    measured = np.where(sets == 0, 0, 0.7) + sigma * rng.normal(size=84)
+    fit = fit_weights(np.zeros(200), Observations.of(expectations, measured, sigma, sets=sets))
+    before, after = (np.mean((each - measured)[80:] ** 2) for each in (expectations.mean(axis=0), fit.predicted))
+    assert after < before / 2

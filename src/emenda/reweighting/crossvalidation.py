@@ -51,14 +51,19 @@ class _Trial(NamedTuple):
 
 
 def choose_theta(
-    log_prior: np.ndarray, observations: Observations, for_frames: bool = False, errors_are_fitted: bool = False
+    log_prior: np.ndarray,
+    observations: Observations,
+    for_frames: bool = False,
+    errors_are_fitted: bool = False,
+    already_agrees: bool = False,
 ) -> CrossValidation:
     """The largest θ that gives most of what there is to gain in predicting held-out measurements.
 
     A prediction is scored by the probability that it gives to the measurement, with the spread that θ implies. So even
     a lone measurement, of which the others say nothing, speaks for a θ that makes its distance plausible.
     Frames could make any distance plausible, so `for_frames` the caller limits what is discarded.
-    If `errors_are_fitted` to these very residuals, agreeing within them is no sign that the simulation is right.
+    If `errors_are_fitted` to these very residuals, their χ² is no sign that the simulation is right.
+    A simulation that `already_agrees` is changed only for a decisive gain.
     """
     prior = np.exp(log_prior)
     expectations, derivatives = observations.linearised(prior)
@@ -76,9 +81,6 @@ def choose_theta(
     expected = 0 if errors_are_fitted else np.count_nonzero(observations.bounds == 0)
     left = np.clip((plain - expected) / (plain[0] - expected), 0, 1) if plain[0] > expected + 1 else np.ones(len(plain))
 
-    misfit = observations.residuals(prior @ expectations)
-    count = int(np.count_nonzero(misfit))
-    already_agrees = not errors_are_fitted and is_plausible(float(misfit @ misfit), max(count, 1))
     wanted = 0 if already_agrees and scores.max() < DECISIVE else _ENOUGH * scores.max()
     place = _crossing(scores - wanted, int(np.argmax(scores >= wanted)))
     # Where the data stay far off, their errors are systematic and shared, so that held-out ones flatter a collapse.

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from emenda.arrays import Floats, Ints
-from emenda.reweighting.crossvalidation import CrossValidation, choose_theta
+from emenda.reweighting.crossvalidation import CrossValidation
 from emenda.reweighting.entropy import systematic_sample
 from emenda.reweighting.observations import Observations, average
-from emenda.reweighting.weights import Reweighting, Theta, balance_sets, fit_weights, solve_at
+from emenda.reweighting.weights import Reweighting, Theta, cross_validated, fit_weights, solve_at
 
 LEAST_KEPT = 0.3
 """Weights that θ is chosen for keep this share, less in proportion to the held-out misfit that they remove."""
@@ -82,8 +82,7 @@ def fit_frames(quantities: Rows, observe: Observe, prior: Floats, theta: Theta =
     if theta != "auto":
         return frames.spread_to_all(fit_weights(frames.log_prior, frames.observations, theta), is_limited=False)
     log_prior, few = frames.sample(max(2000, _NUMBERS_TO_CROSS_VALIDATE // len(frames.observations.measured)))
-    few = balance_sets(log_prior, few, for_frames=True)
-    validation = choose_theta(log_prior, few, for_frames=True)
+    few, validation = cross_validated(log_prior, few, for_frames=True)
     frames.use_errors(few.sigma)
 
     def least_kept(theta: float) -> float:

@@ -1,6 +1,7 @@
 """The smallest change to the weights of states, or of frames, that brings their averages to the measurements."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Literal
 
@@ -9,7 +10,7 @@ from scipy import linalg
 from scipy.special import log_softmax
 
 from emenda.errors import ConvergenceError, InputError
-from emenda.reweighting.crossvalidation import CrossValidation, choose_theta
+from emenda.reweighting.crossvalidation import CrossValidation, choose_theta, is_plausible
 from emenda.reweighting.entropy import Dual
 from emenda.reweighting.observations import Observations, average
 
@@ -62,22 +63,25 @@ def fit_weights(log_prior: np.ndarray, observations: Observations, theta: Theta 
         return solve_at(log_prior, observations, float(theta))
     if theta != "auto":
         raise InputError(f"theta must be 'auto' or a number from 0 up, not {theta!r}.")
-    observations = balance_sets(log_prior, observations)
-    validation = choose_theta(log_prior, observations)
+    observations, validation = cross_validated(log_prior, observations)
     return replace(solve_at(log_prior, observations, validation.theta), cross_validation=validation)
 
 
-def balance_sets(log_prior: np.ndarray, observations: Observations, for_frames: bool = False) -> Observations:
-    """Widen each data set's errors by how badly it is predicted, lest a set with too small errors drown the rest."""
-    if not observations.sets.any():
-        return observations
-    squares = observations.residuals(observations.predict(np.exp(log_prior))) ** 2
-    scales = np.sqrt(np.maximum(np.bincount(observations.sets, squares) / np.bincount(observations.sets), 1))
-    scales /= scales.min()
-    scales = np.maximum(
-        scales * choose_theta(log_prior, observations.with_errors_scaled(scales), for_frames).error_scales, 1
-    )
-    return observations.with_errors_scaled(scales / scales.min())
+def cross_validated(
+    log_prior: np.ndarray, observations: Observations, for_frames: bool = False
+) -> tuple[Observations, CrossValidation]:
+    """θ, and the data with each set's errors widened by how badly it is predicted, lest it drown the rest."""
+    sets, squares = observations.sets, observations.residuals(observations.predict(np.exp(log_prior))) ** 2
+    chi2s, counts = np.bincount(sets, squares), np.bincount(sets, squares > 0)
+    # By the stated errors: within widened ones, any set would seem to agree.
+    agrees = all(is_plausible(chi2, max(count, 1)) for chi2, count in zip(chi2s, counts, strict=True))
+    choose = partial(choose_theta, log_prior, for_frames=for_frames, already_agrees=agrees)
+    if sets.any():
+        scales = np.sqrt(np.maximum(chi2s / np.bincount(sets), 1))
+        scales /= scales.min()
+        scales = np.maximum(scales * choose(observations.with_errors_scaled(scales)).error_scales, 1)
+        observations = observations.with_errors_scaled(scales / scales.min())
+    return observations, choose(observations)
 
 
 def solve_at(

@@ -24,7 +24,7 @@ from emenda.report.ensembles.wording import (
     some,
 )
 from emenda.report.page import Table, Verdict
-from emenda.results.fit import DataSetFit, Observable, Role
+from emenda.results.fit import DataSetFit, Observable
 
 Level = Literal["good", "caution", "poor"]
 LEVELS: tuple[Level, ...] = ("good", "caution", "poor")
@@ -68,12 +68,6 @@ def for_terminal(verdict: Verdict, tables: Sequence[Table], folder: Path) -> str
         f"Report: {folder / 'report.html'}",
     ]
     return "\n\n".join(filter(None, paragraphs))
-
-
-def pooled_chi2(fits: Sequence[DataSetFit], role: Role) -> tuple[float, float]:
-    """For each measurement, before and after."""
-    change = Change.of([each for each in fits if each.role == role])
-    return change.before, change.after
 
 
 def _headline(assessment: Assessment, subject: str) -> tuple[str, Level]:
