@@ -92,7 +92,7 @@ def test_each_sort_of_data_is_plotted_and_the_worst_measurement_is_found(tmp_pat
     prepare(tmp_path)
     lines = (tmp_path / "held_out.csv").read_text().splitlines()
     value = float(lines[5].split(",")[5])
-    lines[5] = f"rdc,6,CA,6,HA,{value - np.copysign(9, value):.1f},1"  # as if misassigned
+    lines[5] = f"rdc,6,N,6,H,{value - np.copysign(9, value):.1f},5"  # as if misassigned
     (tmp_path / "held_out.csv").write_text("\n".join(lines))
     files = {"data": [tmp_path / "rdcs.csv"], "validate": [tmp_path / "held_out.csv"]}
     done = emenda.refine(tmp_path / "start.pdb", out=tmp_path / "out", **files)
@@ -125,7 +125,7 @@ def test_each_sort_of_data_is_plotted_and_the_worst_measurement_is_found(tmp_pat
     for words in ("held-out RDCs", "q (1/Å)", "length (Å)", "7 - 24 (41 Å)", "SAXS Small-angle", "Q factor The"):
         assert words in text
     worst = text.partition("Miss, in errors\n")[2].splitlines()[0].split("\t")
-    assert worst[0].startswith("PHE6 CA") and worst[1] == "held-out RDCs"
+    assert worst[0].startswith("PHE6 N") and worst[1] == "held-out RDCs"
 
 
 def test_the_first_releases_results_still_get_their_report(cli, tmp_path):

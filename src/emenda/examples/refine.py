@@ -41,8 +41,8 @@ def prepare(folder: Path) -> list[str | Path]:
         write_text(folder / "ensemble" / f"member_{number:02}.pdb", pdb_text(member))
     write_map(_pair_map(native, rng), folder / "map.mrc")
     whole = add_hydrogens(bent(native, 0, rng))  # with ideal geometry: the native is a snapshot of warm dynamics
-    write_text(folder / "rdcs.csv", _rdc_table(whole, "N", "H", 4, rng))
-    write_text(folder / "held_out.csv", _rdc_table(whole, "CA", "HA", 1, rng))
+    write_text(folder / "rdcs.csv", _rdc_table(whole, range(1, 5), rng))
+    write_text(folder / "held_out.csv", _rdc_table(whole, range(5, 6), rng))
     start, ensemble, reference, out = (folder / name for name in ("start.pdb", "ensemble", "native.pdb", "refined"))
     return [start, "--ensemble", ensemble, "--native", reference, "--out", out]
 
@@ -60,16 +60,16 @@ def _pair_map(native: Structure, rng: np.random.Generator) -> DensityMap:
     return simulated_map(np.concatenate([copy, copy * [-1, -1, 1]]) + 100, 3.2, noise=0.12, rng=rng)
 
 
-def _rdc_table(structure: Structure, first: str, second: str, media: int, rng: np.random.Generator) -> str:
-    """The RDCs of one type of bond, with a random alignment in each medium."""
-    ends, lines = structure.atoms_named([first, second]), ["kind,residue,atom,residue2,atom2,value,medium"]
+def _rdc_table(structure: Structure, media: range, rng: np.random.Generator) -> str:
+    """The RDCs of the amide N-H bonds, with a random alignment in each medium."""
+    ends, lines = structure.atoms_named(["N", "H"]), ["kind,residue,atom,residue2,atom2,value,medium"]
     bonds = unit(structure.xyz[ends[:, 1]] - structure.xyz[ends[:, 0]])
-    for medium in range(1, media + 1):
+    for medium in media:
         tensor = rng.normal(0, 8, (3, 3))
         values = np.einsum("ri,ij,rj->r", bonds, tensor, bonds) - np.trace(tensor) / 3
         for residue in np.flatnonzero(ends.min(axis=1) >= 0)[1:]:
             number = structure.residues[residue].number
-            lines.append(f"rdc,{number},{first},{number},{second},{values[residue]:.1f},{medium}")
+            lines.append(f"rdc,{number},N,{number},H,{values[residue]:.1f},{medium}")
     return "\n".join(lines) + "\n"
 
 
