@@ -16,7 +16,6 @@ import shutil
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -137,9 +136,3 @@ def check(path, name):
             faults = tab.faults()
             assert not faults, f"at {width} px: {faults}"
         return tab.text()
-
-
-def open_page(path, scratch):
-    with visit(path) as tab:
-        tags = tab.evaluate("[...document.querySelectorAll('body *')].map((each) => each.localName)")
-        return SimpleNamespace(errors=tab._complaints, requests=[], painted=tab.painted(), tags=tags, text=tab.text())

@@ -178,7 +178,7 @@ CASES = {
         "held-out data better",
         "Use model_1.pdb.",
     ),
-    "untested": (UNJUDGED | {"data": [data("fit", 0.5, 0.1)]}, "caution", "fitted data better", "nothing here shows"),
+    "untested": (UNJUDGED | {"data": [data("fit", 0.5, 0.1)]}, "caution", "fits the data better", "nothing here shows"),
     "overfitted": (
         {"data": [data("fit", 5, 0.1, "χ²"), data("validate", 0.4, 0.51, "χ²")]},
         "poor",

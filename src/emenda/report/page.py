@@ -50,10 +50,13 @@ class Table:
     """Show only the caption until it is clicked."""
 
     def alignments(self) -> list[str]:
-        """For each column, "words" if it has more of those than of numbers, and so is set to the left."""
-        columns = ([str(row[at]).replace(" ", "") for row in self.rows] for at in range(len(self.header)))
-        leads = (sum(cell[:2].isalpha() - cell[:2].strip("-−.").isdigit() for cell in column) for column in columns)
-        return ["words" if lead > 0 else "" for lead in leads]
+        """For each column, "words" if over a third of it is those, and so is set to the left."""
+        columns = ([str(row[at]) for row in self.rows] for at in range(len(self.header)))
+        return ["words" if 3 * sum(map(_is_words, column)) > sum(map(bool, column)) else "" for column in columns]
+
+
+def _is_words(cell: str) -> bool:
+    return cell.replace(" ", "").lstrip("-")[:2].isalpha()
 
 
 Block = str | Plot | Table | Viewer

@@ -46,7 +46,7 @@ class MapPlacement(Record):
         elif self.moved:
             yield f"The start was roughly docked. It moved by {self.moved:.1f} Å as one body."
         else:
-            yield "The start was already docked, and stays where it was."
+            yield "The start was already docked" + ("." if self.domains else ", and stays where it was.")
         if self.is_clear and self.copies > 1:
             yield (
                 f"The map has at least {self.copies} copies that fit equally well, as in a symmetric assembly. "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from pathlib import PurePath
 from typing import Literal
 
 import numpy as np
@@ -118,8 +119,14 @@ def assess(results: Results) -> Assessment:
     )
 
 
-def compared(fit: DataFit) -> Comparison:
-    name = f"{fit.measure_in_words}, {fit.title}"
+def data_name(fit: DataFit, data: Sequence[DataFit]) -> str:
+    """With its file, if that is needed to tell it from the rest of `data`."""
+    is_alone = sum(each.title == fit.title for each in data) == 1
+    return fit.title if is_alone else f"{fit.title} in {PurePath(fit.file).name}"
+
+
+def compared(fit: DataFit, data: Sequence[DataFit]) -> Comparison:
+    name = f"{fit.measure_in_words}, {data_name(fit, data)}"
     least = 1 if fit.measure == "unmet" else max(_SAME_MISFIT * fit.before, 1e-3)
     return Comparison(name, fit.before, fit.after, fit.style, -least)
 
@@ -128,13 +135,14 @@ def _trials(results: Results) -> tuple[Trial | None, list[Comparison]]:
     in_map = []
     if fit := results.map:
         in_map = [Comparison("correlation with the map", fit.correlation_before, fit.correlation_after, ".2f", 0.01)]
-    held_out, fitted = ([compared(each) for each in results.data if each.role == role] for role in ("validate", "fit"))
+    held_out = [compared(each, results.data) for each in results.data if each.role == "validate"]
+    fitted = [compared(each, results.data) for each in results.data if each.role == "fit"]
     if results.native:
         return Trial("the native", list(_with_native(results.native))), [*in_map, *held_out, *fitted]
     if in_map or held_out:
         names = [name for name, found in (("the map", in_map), ("the held-out data", held_out)) if found]
         return Trial(" and ".join(names), [*in_map, *held_out]), fitted
-    return Trial("the fitted data", fitted, is_fair=False) if fitted else None, []
+    return Trial("the data", fitted, is_fair=False) if fitted else None, []
 
 
 def _with_native(native: NativeComparison) -> Iterator[Comparison]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from emenda.report.page import Block, Plot, Table
 from emenda.report.refine import figures
-from emenda.report.refine.assessment import compared
+from emenda.report.refine.assessment import compared, data_name
 from emenda.report.refine.residues import Residues
 from emenda.results.refinement import DataFit
 
@@ -33,7 +33,8 @@ def data_blocks(data: list[DataFit]) -> Iterator[Block]:
     rows = []
     for each in data:
         before, after = (format(value, each.style) for value in (each.before, each.after))
-        rows.append([each.title, each.file, each.count, each.measure_in_words, before, after, compared(each).change])
+        change = compared(each, data).change
+        rows.append([each.title, each.file, each.count, each.measure_in_words, before, after, change])
     caption = "Lower is better. Only held-out data are a test of the models."
     yield Table(["Data", "File", "Values", "Measure", "Start", "Model 1", "Change"], rows, caption)
     if unmet := [each.unmet_in_words for each in data if each.unmet]:
@@ -42,10 +43,12 @@ def data_blocks(data: list[DataFit]) -> Iterator[Block]:
         caption = "What the start and model 1 predict, beside what was measured."
         if any(each.points and each.points.bound for each in detailed):
             caption += " Where a measurement is only a limit, any point on the allowed side of the line agrees."
+        if len(detailed) > _MOST_PANELS:
+            caption += f" Only the first {_MOST_PANELS} data sets are drawn."
         yield Plot(figures.agreement(detailed[:_MOST_PANELS]), "data", caption)
     misses = [(miss, each) for each in data for miss in each.misses]
     rows = [
-        [miss.label, each.title, f"{miss.measured:.3g}", f"{miss.predicted:.3g}", f"{miss.deviation:.1f}"]
+        [miss.label, data_name(each, data), f"{miss.measured:.3g}", f"{miss.predicted:.3g}", f"{miss.deviation:.1f}"]
         for miss, each in sorted(misses, key=lambda pair: -pair[0].deviation)[:_MOST_MISSES]
     ]
     if rows:

@@ -97,7 +97,7 @@ def agreement(data: list[DataFit]) -> Figure:
         is_one_limit = fit.points.bound and len(set(fit.points.measured)) == 1
         draw = _curve if fit.points.places else _against_limit if is_one_limit else _against_measured
         draw(axes, fit, fit.points)
-        axes.set_title(literal(fit.title, 38), fontsize=9)
+        axes.set_title(f"{literal(fit.title, 38)}\n{literal(fit.file, 34)}", fontsize=9)
     entries = {name: mark for axes in grid for mark, name in zip(*axes.get_legend_handles_labels(), strict=True)}
     figure.legend(entries.values(), entries, loc="outside upper right", ncols=4)
     return figure

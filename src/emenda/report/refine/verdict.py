@@ -103,9 +103,10 @@ def _doubts(results: Results) -> list[str]:
 
 
 def _outcomes(results: Results, found: Assessment) -> Iterator[str]:
-    for each in [*(found.trial.comparisons if found.trial else ()), *found.lesser]:
-        if each.change == "worse":
-            yield f"Worse than in the start: {each.name} ({each})."
+    comparisons = [*(found.trial.comparisons if found.trial else ()), *found.lesser]
+    if worse := [f"{each.name} ({each})" for each in comparisons if each.change == "worse"]:
+        more = f"; and {len(worse) - _MOST_COMPARISONS} more" if len(worse) > _MOST_COMPARISONS else ""
+        yield f"Worse than in the start: {'; '.join(worse[:_MOST_COMPARISONS])}{more}."
     if (native := results.native) and native.top5.gdt_ts >= native.top1.gdt_ts + 0.5:
         yield f"Of the models, number {native.top5_rank} is closest to the native, at GDT_TS {native.top5.gdt_ts:.1f}."
     if results.data and all(each.role == "fit" for each in results.data):
@@ -148,7 +149,7 @@ def _trust(results: Results, found: Assessment) -> Iterator[str]:
     elif results.ensemble.members:
         yield "Confidence comes from the predictions' pLDDT and agreement. It cannot see an error that they all share."
     else:
-        yield "With no ensemble, the confidence is the start's own pLDDT."
+        yield "Confidence is the start's B-factor column, read as pLDDT. If the start is no prediction, ignore it."
 
 
 def _first_advice(results: Results, found: Assessment) -> str:

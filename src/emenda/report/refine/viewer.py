@@ -92,6 +92,6 @@ def _density(whole: DensityMap, xyz: Floats) -> Density | None:
         return None
     levels, nodes = np.zeros(shape, np.uint8), tuple(grid.nodes_near(xyz, _MAP_REACH)[0].T)
     levels[nodes] = np.ceil(values[nodes] / top * _MAP_LEVELS).clip(0, _MAP_LEVELS)
-    first = int(np.clip(round(contour / top * _MAP_LEVELS), _MAP_LEVELS // 5, _MAP_LEVELS - 1))
+    first = int(np.clip(round(contour / top * _MAP_LEVELS), _MAP_LEVELS // 3, _MAP_LEVELS - 1))
     packed = base64.b64encode(zlib.compress(levels.tobytes())).decode()
     return Density(packed, shape, grid.origin.tolist(), float(spacing), first, _MAP_LEVELS)

@@ -68,9 +68,9 @@ class StructureView {
     const frame = this.stage.getBoundingClientRect();
     const [x, y] = [scrollX + frame.left + frame.width / 2, scrollY + frame.top + frame.height / 2];
     const spots = this.gl.modelToScreen(this.shown().flatMap((molecule) => molecule.atoms));
-    const reaches = spots.map((spot) => Math.max(Math.abs(spot.x - x) / frame.width, Math.abs(spot.y - y) / frame.height));
+    const reachOf = (spot) => Math.max(Math.abs(spot.x - x) / frame.width, Math.abs(spot.y - y) / frame.height);
     // A page that is not yet laid out, as in a notebook, has no size to go by.
-    if (spots.length && frame.width) this.gl.zoom(0.45 / reaches.reduce((a, b) => Math.max(a, b), 0.2));
+    if (frame.width) this.gl.zoom(0.45 / spots.reduce((most, spot) => Math.max(most, reachOf(spot)), 0.2));
   }
 
   listen() {
@@ -131,21 +131,24 @@ class StructureView {
     if (this.density) this.drawMap();
   }
 
-  // A ligand is often buried, and painted as its surroundings are.
+  // A ligand is often buried, and painted as its surroundings are. An ion's label would hide that of its ligand.
   labelLigands() {
     this.gl.removeAllLabels();
     if (this.focus || this.ligands.length > MOST_LABELS) return;
-    const style = { fontSize: 12, fontColor: "black", backgroundColor: "white", backgroundOpacity: 0.85, inFront: true };
+    const style = { fontSize: 12, fontColor: "black", backgroundColor: "white", inFront: true };
     for (const place of this.ligands) {
-      const position = this.atomAt(place)?.atom;
-      if (position) this.gl.addLabel(this.residues[place], { ...style, position: { x: position.x, y: position.y, z: position.z } }, undefined, true);
+      const { atom, molecule } = this.atomAt(place) ?? {};
+      if (!atom || molecule.atoms.filter((each) => each.place == place).length == 1) continue;
+      const position = { x: atom.x, y: atom.y, z: atom.z };
+      this.gl.addLabel(this.residues[place], { ...style, position }, undefined, true);
     }
   }
 
   paint(molecule, colorfunc, showsElements) {
     const isThin = molecule.role == "background";
-    const byElement = (atom) => (showsElements && atom.elem != "C" && $3Dmol.elementColors.Jmol[atom.elem]) || colorfunc(atom);
-    const bonds = (radius) => ({ colorfunc: molecule.role == "subject" ? byElement : colorfunc, radius: isThin ? 0.07 : radius });
+    const elements = showsElements && molecule.role == "subject" ? $3Dmol.elementColors.Jmol : {};
+    const byElement = (atom) => (atom.elem != "C" && elements[atom.elem]) || colorfunc(atom);
+    const bonds = (radius) => ({ colorfunc: byElement, radius: isThin ? 0.07 : radius });
     const cartoon = isThin ? { colorfunc, style: "trace", thickness: 0.16 } : { colorfunc, arrows: true };
     for (const model of molecule.models) {
       model.setStyle({}, {});
