@@ -15,9 +15,7 @@ from matplotlib.figure import Figure
 from emenda import __version__
 from emenda.report.figures import PALETTE, labels_of, to_narrow_svg, to_svg
 from emenda.report.terms import Glossary
-from emenda.report.viewer import Colouring as Colouring
-from emenda.report.viewer import Molecule as Molecule
-from emenda.report.viewer import Viewer as Viewer
+from emenda.report.viewer import Viewer
 from emenda.runs.atomic import write_text
 
 
