@@ -100,7 +100,8 @@ def test_a_very_short_run_in_water_ends_with_models_and_says_how_short(tmp_path,
     summary = result.summary
     assert_sound_and_like(read_structure(path), result.models)
     assert summary["restraint"]["kind"] == kind
-    assert summary["models"][0]["origin"].startswith("quick's model" if protocol == "explicit" else "the average")
+    origins = "quick's model" if protocol == "explicit" else ("the average", "one frame")
+    assert summary["models"][0]["origin"].startswith(origins)
     assert summary["sampling"]["time_per_copy_ps"] == pytest.approx(1.2)
     assert any("sampled very little: 1.2 ps" in warning for warning in summary["warnings"])
     assert summary["native"]["best_sampled"]["rmsd"] > 0

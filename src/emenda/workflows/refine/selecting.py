@@ -112,7 +112,7 @@ def _warnings(sampling: Sampling, selection: Selection, touching: float) -> Iter
             f"The protein changed its shape so much that it touched its own periodic image in {touching:.0%} of the "
             "frames. Do not trust the parts that moved furthest from the start."
         )
-    if selection.cold_frames < ENOUGH_FRAMES:
+    if selection.cold_frames < min(ENOUGH_FRAMES, sampling.frames):
         yield (
             f"Only {selection.cold_frames} of {sampling.frames} frames were at or below "
             f"{selection.max_temperature:g} K, so the clusters come from the {selection.frames_used} coldest, "
