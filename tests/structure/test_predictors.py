@@ -11,6 +11,7 @@ from emenda.structure.confidence import StatedConfidence
 from emenda.structure.ensemble import read_ensemble
 from emenda.structure.files.collections import read_models
 from emenda.structure.files.mmcif import mmcif_text
+from emenda.structure.writing import pdb_text
 
 START = villin()
 COUNT = len(START.residues)
@@ -100,6 +101,15 @@ def test_a_second_copy_counts_once_and_the_one_with_scores_is_kept(tmp_path):
 def test_b_factors_are_read_as_what_they_are(b_factors, expected):
     stated = StatedConfidence.of(START.moved(START.xyz, b_factors=b_factors))
     np.testing.assert_allclose(stated.plddt, expected)
+
+
+@pytest.mark.parametrize(("method", "states"), [("X-RAY DIFFRACTION", False), ("THEORETICAL MODEL", True)])
+def test_the_b_factors_of_an_experiment_are_no_confidence(tmp_path, method, states):
+    model = START.moved(START.xyz, b_factors=10 - 8 * BURIAL)  # they could be errors in Å
+    (tmp_path / "a.pdb").write_text(f"EXPDTA    {method}\n{pdb_text(model)}")
+    (tmp_path / "a.cif").write_text(f"{mmcif_text(model)}\n_exptl.method '{method}'\n")
+    for read in read_models([tmp_path]):
+        assert np.isfinite(StatedConfidence.of(read).plddt).all() == states
 
 
 def test_real_folders_have_the_members_that_they_should(unpacked):

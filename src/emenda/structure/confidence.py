@@ -36,7 +36,7 @@ class StatedConfidence:
         Only pLDDT is higher in the core than on the surface.
         """
         values, nothing = model.b_factors[model.amino_acids], cls(np.full(len(model.residues), np.nan))
-        if len(values) < 3 or np.ptp(values) == 0 or values.min() < 0:
+        if model.is_experimental or len(values) < 3 or np.ptp(values) == 0 or values.min() < 0:
             return nothing
         median = np.median(values)
         if values.max() <= 100 and median > _SURELY_PLDDT:

@@ -67,6 +67,8 @@ class Structure:
     """The whole sequence that the file gives for each chain's name."""
     smiles: Mapping[str, str] = field(default_factory=dict)
     """The SMILES that the file gives for each ligand's name."""
+    is_experimental: bool = False
+    """Whether the file says that an experiment gave it, so that its B factors are true ones."""
     notes: tuple[str, ...] = ()
     """What was changed, left out or found amiss in reading it."""
 

@@ -88,8 +88,10 @@ def _assemble(records: Records, name: str) -> Structure:
     others = other_bonds(layout.template.moved(xyz), records.header.bonds).tobytes() if may_have_others else b""
     molecule = _shared_molecule(layout.template, new_chain.tobytes(), (bonded & ~new_chain).tobytes(), others)
     b_factors = _residue_b_factors(layout, records.b_factor[layout.rows])
-    sequences, smiles, _ = records.header
-    return molecule.moved(xyz, name=name, b_factors=b_factors, sequences=sequences, smiles=smiles)
+    sequences, smiles, _, is_experimental = records.header
+    return molecule.moved(
+        xyz, name=name, b_factors=b_factors, sequences=sequences, smiles=smiles, is_experimental=is_experimental
+    )
 
 
 @lru_cache(maxsize=32)

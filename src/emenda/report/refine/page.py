@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from emenda.report.ensembles.wording import counted
 from emenda.report.page import Block, Page, Plot, Section, Table
 from emenda.report.paths import without_folders
 from emenda.report.refine import figures
@@ -133,9 +134,7 @@ def _evidence(results: Results) -> Iterator[Block]:
     if not (members or left_out or results.restraint.contact_count):
         return
     restraint = results.restraint
-    yield (
-        f"The ensemble has {len(members):,} member{'s' * (len(members) > 1)}." if members else "There is no ensemble."
-    )
+    yield f"The ensemble has {counted(len(members), 'member')}." if members else "There is no ensemble."
     if restraint.contact_count:
         yield f"The restraint is the {restraint.kind}, with {restraint.contact_count:,} contacts."
     members = sorted(members, key=lambda member: -member.weight)

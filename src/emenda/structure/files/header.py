@@ -11,6 +11,8 @@ from emenda.structure.chemistry.connectivity import AtomAddress, StatedBonds
 from emenda.structure.chemistry.names import standard_residue
 from emenda.structure.chemistry.templates import TEMPLATES
 
+_EXPDTA = re.compile(rb"EXPDTA([^\r\n]*)")
+_EXPERIMENT = re.compile("DIFFRACTION|NMR|MICROSCOPY|CRYSTALLOGRAPHY", re.IGNORECASE)  # and not THEORETICAL MODEL
 _SEQRES = re.compile(rb"SEQRES.{5}(.).{7}([^\r\n]{0,51})")
 _LINK = re.compile(rb"LINK {8}(.{4}).{5}(.)( *-?\d+)([ A-Z]) {15}(.{4}).{5}(.)( *-?\d+)([ A-Z]?)")
 
@@ -21,16 +23,18 @@ class Header(NamedTuple):
     smiles: Mapping[str, str] = {}
     """By residue name."""
     bonds: StatedBonds = StatedBonds()
+    is_experimental: bool = False
 
 
 def pdb_header(text: bytes) -> Header:
-    """From the SEQRES and LINK lines."""
+    """From the EXPDTA, SEQRES and LINK lines."""
     sequences: dict[str, tuple[str, ...]] = {}
     for chain, names in _SEQRES.findall(text):
         name = _text(chain)
         sequences[name] = (*sequences.get(name, ()), *map(standard_residue, _text(names).split()))
     links = [(_pdb_address(*fields[:4]), _pdb_address(*fields[4:])) for fields in _LINK.findall(text)]
-    return Header(sequences, bonds=StatedBonds(between=links))
+    methods = _text(b" ".join(_EXPDTA.findall(text)))
+    return Header(sequences, bonds=StatedBonds(between=links), is_experimental=bool(_EXPERIMENT.search(methods)))
 
 
 def mmcif_header(block: gemmi.cif.Block, structure: gemmi.Structure) -> Header:
@@ -52,7 +56,8 @@ def mmcif_header(block: gemmi.cif.Block, structure: gemmi.Structure) -> Header:
         for link in structure.connections
         if link.type == gemmi.ConnectionType.Covale and not _is_along_backbone(link)
     ]
-    return Header(sequences, smiles, StatedBonds(within, links))
+    methods = " ".join(block.find_values("_exptl.method"))
+    return Header(sequences, smiles, StatedBonds(within, links), is_experimental=bool(_EXPERIMENT.search(methods)))
 
 
 def _is_along_backbone(link: gemmi.Connection) -> bool:
