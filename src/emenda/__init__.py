@@ -31,7 +31,15 @@ _HOME = {
     "reweight": "emenda.workflows.reweight.run",
     "ReweightedEnsemble": "emenda.workflows.reweight.run",
     "load_model": "emenda.markov.storage",
+    "save_model": "emenda.markov.storage",
     "fit_amm": "emenda.markov.amm",
+    "read_data": "emenda.data",
+    "ForwardModel": "emenda.observables.forward",
+    "fit_weights": "emenda.reweighting.weights",
+    "read_structure": "emenda.structure.reading",
+    "to_structure": "emenda.trajectories.topology",
+    "add_hydrogens": "emenda.structure.hydrogens.adding",
+    "pdb_text": "emenda.structure.writing",
 }
 
 __all__ = ["ConvergenceError", "EmendaError", "InputError", "SimulationError", "Stopped", *_HOME]
