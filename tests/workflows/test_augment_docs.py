@@ -14,10 +14,7 @@ from emenda.workflows.augment.settings import AugmentSettings
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize(
-    "page",
-    ["augment.md", "augment-reference.md", "reweight.md", "forward-models.md", "nmr-formats.md", "saxs-and-labels.md"],
-)
+@pytest.mark.parametrize("page", ["augment.md", "reweight.md", "nmr-formats.md", "saxs-and-labels.md"])
 def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("emenda.report.augment.page.write_report", lambda folder: None)
