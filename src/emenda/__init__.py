@@ -10,7 +10,7 @@ from typing import Any
 from emenda.caches import provide_for_caches
 from emenda.errors import ConvergenceError, EmendaError, InputError, SimulationError, Stopped
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 provide_for_caches()
 

@@ -9,7 +9,7 @@ def command(run: Path, /) -> None:
     Parameters
     ----------
     run
-        The folder of a run of refine, select or augment.
+        The folder of a run of refine, select, augment or reweight.
     """
     from emenda.workflows.report import report
 
