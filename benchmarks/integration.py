@@ -10,6 +10,9 @@ of each step and of each box, with errors from the thirds of each run. The same 
 
 Left alone, a residue enters the α basin once in a ns. So every row has the same bias on ψ, which lowers the barrier,
 and each residue's own bias is weighted out of its populations.
+
+Ala5 is too thin for `explicit` to give it a fitted box, so that is forced here. A stretch that blows up is counted, and
+run again with other random numbers.
 """
 
 import argparse
@@ -19,12 +22,14 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import openmm
 from force_fields import extended_chain
 from tempered import tempered_run
 
+from emenda.errors import SimulationError
 from emenda.runs.atomic import read_arrays, write_arrays
 from emenda.simulation.checkpoints import SYSTEM
 from emenda.simulation.cpu.topology import read_topology
@@ -91,30 +96,42 @@ def biased_engine(run, psi_particles, bias):
 
 
 def samples(start, folder, row):
-    """For each ps: three energies, the density, and φ, ψ and the weight of each inner residue. And the atoms."""
+    """For each ps: three energies, the density, and φ, ψ and the weight of each inner residue.
+
+    And the number of atoms, and of blow-ups.
+    """
     protocol, temperature = replace(SHIPPED, box=row.box, **STEPS[row.step]), row.temperature
-    run, state = tempered_run(start, [], folder, protocol, copies=1)
+    with mock.patch("emenda.simulation.protocols.can_be_kept_from_turning", return_value=True):
+        run, state = tempered_run(start, [], folder, protocol, copies=1)
     cold, dynamics = protocol.span.coldest, protocol.dynamics(on_gpu=False)
     phi, psi = (state.saved_particles[atoms] for atoms in backbone_dihedrals(repair(read_structure(start)).structure))
     bias = {n: k * cold / temperature for n, k in BIAS.items()}  # as the barrier is scaled
     engine, mass = biased_engine(run, psi, bias)
-    snapshot, rows, file = state.snapshots[0], [], folder / "samples.npz"
+
+    def sample():
+        protocol.heating.apply(engine, temperature)
+        engine.step(dynamics.steps(INTERVAL))
+        total, snapshot, parts = engine.energy(), engine.snapshot(), protocol.heating.measure(engine)
+        energies = total, parts.linear, parts.coupling / np.sqrt(to_beta(cold))
+        density = 1.66054 * mass / np.linalg.det(snapshot.box)
+        phis, psis = measure(snapshot.xyz, phi[:-1]), measure(snapshot.xyz, psi[1:])
+        weights = np.exp(to_beta(cold) * sum(k * np.cos(n * (psis - BASIN)) for n, k in bias.items()))
+        return [*energies, density, *np.degrees(phis), *np.degrees(psis), *weights]
+
+    snapshot, rows, blow_ups, file = state.snapshots[0], [], 0, folder / "samples.npz"
     if file.exists():
         stored = read_arrays(file)
-        rows, snapshot = list(stored.pop("rows")), Snapshot(**stored)
+        rows, blow_ups, snapshot = list(stored.pop("rows")), stored.pop("blow_ups", 0), Snapshot(**stored)
     while len(rows) * INTERVAL < row.time:
-        engine.load(snapshot, seed=len(rows) + row.seed)
-        for _ in range(PER_SAVE):
-            protocol.heating.apply(engine, temperature)
-            engine.step(dynamics.steps(INTERVAL))
-            total, snapshot, parts = engine.energy(), engine.snapshot(), protocol.heating.measure(engine)
-            energies = total, parts.linear, parts.coupling / np.sqrt(to_beta(cold))
-            density = 1.66054 * mass / np.linalg.det(snapshot.box)
-            phis, psis = measure(snapshot.xyz, phi[:-1]), measure(snapshot.xyz, psi[1:])
-            weights = np.exp(to_beta(cold) * sum(k * np.cos(n * (psis - BASIN)) for n, k in bias.items()))
-            rows.append([*energies, density, *np.degrees(phis), *np.degrees(psis), *weights])
-        write_arrays(file, rows=rows, **snapshot._asdict())
-    return np.array(rows), len(snapshot.xyz)
+        engine.load(snapshot, seed=len(rows) + row.seed + 1_000_000 * blow_ups)
+        try:
+            rows += [sample() for _ in range(PER_SAVE)]
+        except SimulationError:
+            blow_ups += 1
+            continue
+        snapshot = engine.snapshot()
+        write_arrays(file, rows=rows, blow_ups=blow_ups, **snapshot._asdict())
+    return np.array(rows), len(snapshot.xyz), blow_ups
 
 
 def is_helical(psi):
@@ -150,17 +167,18 @@ def main():
     parser.add_argument("--rows", nargs="*", choices=ROWS, default=list(ROWS))
     parser.add_argument("--time", type=float, help="in ps, in place of each row's own")
     options, pools = parser.parse_args(), defaultdict(list)
-    print("| Row | Atoms | ns | " + " | ".join(COLUMNS) + " | Changes in α | Spreads of the energies |")
+    print("| Row | Atoms | ns | " + " | ".join(COLUMNS) + " | Changes in α | Spreads of the energies | Blow-ups |")
     with tempfile.TemporaryDirectory() as scratch:
         (start := Path(scratch, "ala5.pdb")).write_text(extended_chain(5))
         for name in options.rows:
             row = ROWS[name]._replace(time=options.time or ROWS[name].time)
-            rows, atoms = samples(start, options.folder / name, row)
+            rows, atoms, blow_ups = samples(start, options.folder / name, row)
             settled, scale = rows[len(rows) // 20 :], SHIPPED.span.coldest / row.temperature
             spreads = ", ".join(f"{spread:.1f}" for spread in energies_in(settled, scale).std(axis=0))
             changes = np.count_nonzero(np.diff(is_helical(settled[::10, 7:10]), axis=0))  # 10 ps apart
             cells = " | ".join(with_errors([settled], scale, 10))
-            print(f"| {name} | {atoms:,} | {len(rows) * INTERVAL / 1000:g} | {cells} | {changes} | {spreads} |")
+            ns = len(rows) * INTERVAL / 1000
+            print(f"| {name} | {atoms:,} | {ns:g} | {cells} | {changes} | {spreads} | {blow_ups} |", flush=True)
             for setting in (row.step, row.box):
                 pools[row.temperature, setting].append(settled)
     print("\n| K | All runs with | Runs | α | β | PPII |")

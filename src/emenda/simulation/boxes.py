@@ -15,6 +15,7 @@ Shape = Literal["cube", "dodecahedron", "fitted"]
 
 _REGULAR = {"cube": np.eye(3), "dodecahedron": np.array([[1, 0, 0], [0, 1, 0], [0.5, 0.5, 0.5**0.5]])}
 _SHRINKAGE = 1.03  # by which an edge may change at constant pressure
+_LEAST_GIRTH = 4.5  # Å, as the RMS distance from the long axis
 _DIRECTIONS, _TRIES = 2000, 16
 # One of each opposite pair of the nearby images.
 _IMAGES = np.array([step for step in itertools.product(range(-2, 3), repeat=3) if step > (0, 0, 0)])
@@ -32,6 +33,12 @@ def box_for(xyz: Floats, shape: Shape, clearance: float, cutoff: float) -> Float
     if shape != "fitted":
         return regular
     return min([regular, *_fitted_boxes(hull, clearance, thinnest)], key=lambda box: box.diagonal().prod())
+
+
+def can_be_kept_from_turning(xyz: Floats) -> bool:
+    """A thin solute cannot. As it bends, its turn about the long axis is lost, and the force that holds it diverges."""
+    _, *across = np.linalg.svd(xyz - xyz.mean(axis=0), compute_uv=False)
+    return bool(np.linalg.norm(across) / np.sqrt(len(xyz)) >= _LEAST_GIRTH)
 
 
 def _fitted_boxes(hull: Floats, clearance: float, thinnest: float) -> list[Floats]:

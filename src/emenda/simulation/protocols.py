@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from emenda.simulation.boxes import Shape
+from emenda.arrays import Floats
+from emenda.simulation.boxes import Shape, can_be_kept_from_turning
 from emenda.simulation.engine import Dynamics
 from emenda.simulation.heating import Heating, SoluteHeating, SystemHeating
 from emenda.simulation.platforms import GPU_PLATFORMS
@@ -47,6 +48,10 @@ class Protocol:
     def on(self, platform: str) -> "Protocol":
         """For a new run. A GPU gains little from a fitted box, and its restraint on turning is untested there."""
         return replace(self, box="dodecahedron") if self.box == "fitted" and platform in GPU_PLATFORMS else self
+
+    def for_solute(self, xyz: Floats) -> "Protocol":
+        """For a new run, of these heavy atoms."""
+        return replace(self, box="dodecahedron") if self.box == "fitted" and not can_be_kept_from_turning(xyz) else self
 
     def as_in_format_1(self) -> "Protocol":
         """For a stored run whose system has no scalable solute, and light water."""

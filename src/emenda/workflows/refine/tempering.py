@@ -53,7 +53,7 @@ def tempering(settings: RefineSettings, deadline: Deadline) -> Iterator[Temperin
 
 def begin(run: Tempering, built: BuiltRestraint, until: float, guides: Sequence[Guide] = ()) -> None:
     """Solvate, and save a run that is to walk for `until` ps."""
-    protocol = run.protocol
+    protocol = run.protocol.for_solute(built.structure.xyz)
     solute = particles_of(built.structure, protocol.force_field)
     particles = in_water(solute, protocol.box, protocol.clearance, protocol.cutoff)
     note(f"Solvated: {len(particles.xyz):,} atoms, with the {built.kind} as restraint.")
