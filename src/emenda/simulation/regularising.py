@@ -53,8 +53,8 @@ def regularise(ideal: IdealGeometry, target: Floats, stiffness: Floats, fixed: F
 
 
 def faulty_atoms(ideal: IdealGeometry, xyz: Floats, free: Flags) -> Flags:
-    """(N,) The `free` atoms that break a rule of sound geometry."""
-    return np.isin(np.arange(len(xyz)), ideal.faults(xyz).atoms) & free
+    """(N,) The `free` atoms that break a rule of sound geometry, once they are rounded as in a file."""
+    return np.isin(np.arange(len(xyz)), ideal.faults(xyz.round(3)).atoms) & free
 
 
 def geometry_energy(ideal: IdealGeometry, target: Floats, stiffness: Floats) -> Energy:
