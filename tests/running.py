@@ -30,6 +30,7 @@ def shorten(monkeypatch):
     explicit = protocols.PROTOCOLS["explicit"]
     tiny = replace(explicit, clearance=6, cutoff=6, equilibration=0.2, scan=0.2, exchange_interval=0.4)
     monkeypatch.setitem(protocols.PROTOCOLS, "explicit", tiny)
+    monkeypatch.setattr(protocols, "can_be_kept_from_turning", lambda xyz: True)  # the box that proteins get
     monkeypatch.setattr(driver, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(solvents, "_CLEARANCE", 6)
     monkeypatch.setattr(solvents, "_AMBER_CUTOFF", 6)
