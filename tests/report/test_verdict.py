@@ -186,6 +186,7 @@ CASES = {
         "Keep the start",
     ),
     "short": (water(1, 0.1, 0.5) | {"settings": {"budget": 60}}, "good", "well supported", "a larger --budget"),
+    "too few crossings to be settled": (water(1, 0.49, 0.5), "good", "well supported", "likely to help"),
     "sure": (water(1, 0.01, 0.05), "good", "well supported", "will not help"),
     "well sampled": (water(30, 0.49, 0.5), "good", "well supported", "little more to gain"),
     "unfinished": (water(1) | {"models": []}, "caution", "has not finished", "emenda select"),

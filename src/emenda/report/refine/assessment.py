@@ -176,6 +176,7 @@ def _confidence(model: Model) -> Quality:
 def _sampling(results: Results) -> Literal["longer", "sure", "enough"] | None:
     if results.sampling is None:
         return None
-    if blend := results.selection and results.selection.blend:
-        return "longer" if blend.longer_helps else "sure" if blend.is_sure else "enough"
-    return "longer" if results.sampling.is_short else "enough"
+    blend = results.selection and results.selection.blend
+    if blend and blend.is_sure:
+        return "sure"
+    return "longer" if results.sampling.is_short or (blend and blend.longer_helps) else "enough"
